@@ -17,9 +17,10 @@ use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+pub use launcher::Order;
 pub use sandbox::Sandbox;
 pub use switchboard::{Exchange, Switchboard};
-pub use watchdog::{Order, run_helper_if_asked};
+pub use watchdog::run_helper_if_asked;
 
 use super::connection::Context;
 
@@ -79,7 +80,7 @@ fn watchdog_command(order: &Order) -> io::Result<Command> {
     let mut command = this_program(watchdog::VERB)?;
     command
         .env_clear()
-        .env(watchdog::ORDER_VARIABLE, serde_json::to_string(order)?)
+        .env(launcher::ORDER_VARIABLE, serde_json::to_string(order)?)
         // In a group of its own, it outlives a signal to the proxy's group and can clean up.
         .process_group(0)
         .stdin(Stdio::piped())

@@ -4,7 +4,6 @@
 //! kernel closes the proxy's end of the input however the proxy ends, SIGKILL included, and that
 //! is the watchdog's signal.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::thread;
@@ -15,38 +14,26 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{
     Pid, Signal, WaitOptions, getpgrp, getpid, kill_current_process_group, wait,
 };
-use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::launcher;
-use super::sandbox::Sandbox;
+use super::launcher::{self, ORDER_VARIABLE};
 
 pub(super) const VERB: &str = "__watchdog";
-/// Holds the [`Order`], which may carry credentials and so stays off the command line.
-pub(super) const ORDER_VARIABLE: &str = "TOOLBOUND_WATCHDOG_ORDER";
 /// How long a server has to go by itself: once after its input ends, and once after SIGTERM.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// What the watchdog is to run.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Order {
-    pub command: String,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub sandbox: Option<Sandbox>,
-}
-
-/// Acts as a watchdog or a launcher if this process was started as one. `main` calls it before anything else.
+/// Acts as a watchdog or a launcher if this process was started as one. It must run before anything else.
 pub fn run_helper_if_asked() -> Option<ExitCode> {
     let order = std::env::var(ORDER_VARIABLE).ok();
-    let order = || order.and_then(|order| serde_json::from_str::<Order>(&order).ok());
     let outcome = match std::env::args_os().nth(1)?.to_str()? {
         VERB => {
-            order().filter(|_| getpgrp() == getpid()).map(|_| run().map_err(|it| it.to_string()))
+            (order.is_some() && getpgrp() == getpid()).then(|| run().map_err(|it| it.to_string()))
         }
-        launcher::VERB => order().map(|order| launcher::become_server(&order).map(drop)),
+        launcher::VERB => order
+            .and_then(|order| serde_json::from_str(&order).ok())
+            .map(|order| launcher::become_server(&order).map(drop)),
         _ => return None,
     };
     if let Err(reason) = outcome.unwrap_or_else(|| Err("only the proxy starts this".into())) {
