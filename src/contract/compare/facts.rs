@@ -82,8 +82,7 @@ impl<'a> Facts<'a> {
 
     /// Returns the further schemas that the value must meet.
     fn absorb(&mut self, document: &'a Document, schema: &'a Value) -> Vec<&'a Value> {
-        let mut further: Vec<_> =
-            document.target(schema).into_iter().chain(branches(schema, "allOf")).collect();
+        let mut further: Vec<_> = document.conjuncts(schema).collect();
         self.required.extend(required(schema));
         for (name, declared) in properties(schema) {
             self.properties.entry(name).or_default().push(declared);

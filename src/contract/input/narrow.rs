@@ -8,7 +8,7 @@ use super::constraints::Fitter;
 use super::shape::Shape;
 use crate::contract::Problem;
 use crate::contract::schema::{
-    Document, LOWER_BOUNDS, Types, UPPER_BOUNDS, branches, build_constraint, quoted, suggest,
+    Document, LOWER_BOUNDS, Types, UPPER_BOUNDS, build_constraint, quoted, suggest,
 };
 use crate::model::Object;
 
@@ -56,7 +56,7 @@ pub fn apply(
 }
 
 pub fn default_of(document: &Document, schema: &Value) -> Option<Value> {
-    let mut parts = document.target(schema).into_iter().chain(branches(schema, "allOf"));
+    let mut parts = document.conjuncts(schema);
     schema.get("default").cloned().or_else(|| parts.find_map(|part| default_of(document, part)))
 }
 

@@ -130,8 +130,7 @@ impl Shape {
             self.properties.insert(name.clone(), both);
         }
         required(schema).for_each(|name| self.require(name));
-        let mut parts: Vec<&Value> =
-            document.target(schema).into_iter().chain(branches(schema, "allOf")).collect();
+        let mut parts: Vec<&Value> = document.conjuncts(schema).collect();
         let mut joint = Object::new();
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             match keyword.as_str() {

@@ -129,7 +129,7 @@ impl<'a> Promise<'a> {
             forms: schema.get("properties").and_then(|all| Some(vec![all.get(name)?])),
             is_certain: required(schema).any(|required| required == name),
         };
-        let parts = document.target(schema).into_iter().chain(branches(schema, "allOf"));
+        let parts = document.conjuncts(schema);
         let unions = ["anyOf", "oneOf"].map(|keyword| branches(schema, keyword));
         let unions = unions.into_iter().filter(|forms| !forms.is_empty());
         // All of these hold at once, so any one promise will do.

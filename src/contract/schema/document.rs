@@ -7,7 +7,7 @@ use jsonschema::Draft;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::keywords::{ANNOTATIONS, for_each_subschema, subschemas};
+use super::keywords::{ANNOTATIONS, branches, for_each_subschema, subschemas};
 use super::names::quoted;
 use crate::model::Object;
 
@@ -59,6 +59,11 @@ impl Document {
     /// What the schema's `$ref` points to.
     pub fn target(&self, schema: &Value) -> Option<&Value> {
         self.definitions.get(definition_name(schema)?)
+    }
+
+    /// The other schemas that the value must meet: the `$ref`, and each of `allOf`.
+    pub fn conjuncts<'a>(&'a self, schema: &'a Value) -> impl Iterator<Item = &'a Value> {
+        self.target(schema).into_iter().chain(branches(schema, "allOf"))
     }
 
     /// The schemas, and all that may describe the same value through them; each one once.
