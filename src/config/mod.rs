@@ -38,6 +38,7 @@ pub use file_kind::FileKind;
 pub use folders::Folders;
 pub use real_path::real_path;
 pub use sources::Stamp;
+pub use store::DEFAULT_STORE;
 pub use upstreams::OWN_HEADERS;
 
 use self::diagnostics::Diagnostics;

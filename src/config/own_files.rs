@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::expand::{ANY_CALLER, any_caller};
 use super::folders::Folders;
 use super::settings::Ops;
 use super::sources;
 use super::yaml::Node;
-use crate::snapshot::template::{Identity, Reference, Template};
+use crate::snapshot::template::{Reference, Template};
 use crate::snapshot::upstream::Transport;
-
-const ANY_CALLER: &str = "any-caller";
 
 /// Links among the bindings and policies, secret files, keys and certificates.
 pub fn elsewhere(root: &Node, ops: &Ops, folders: &Folders) -> Vec<PathBuf> {
@@ -38,8 +37,6 @@ fn secret_files(value: &Value, folders: &Folders, paths: &mut Vec<PathBuf>) {
 
 /// Where the caller chooses the file, the folder that holds every choice.
 fn read_by(text: &str, folders: &Folders) -> Vec<PathBuf> {
-    let anyone = Some(ANY_CALLER.to_owned());
-    let identity = Identity { id: anyone.clone(), user: anyone.clone(), tenant: anyone };
     let found = RefCell::new(Vec::new());
     let note = |reference: Reference| {
         Ok(Some(match reference {
@@ -54,6 +51,6 @@ fn read_by(text: &str, folders: &Folders) -> Vec<PathBuf> {
     };
     // A template that does not parse is reported where it is read.
     let template = Template::parse(text, &folders.workspace.to_string_lossy());
-    let _ = template.and_then(|it| it.render(&identity, &note));
+    let _ = template.and_then(|it| it.render(&any_caller(), &note));
     found.into_inner()
 }

@@ -21,8 +21,13 @@ pub fn check(
 ) {
     check_callers(root, ops, policies, drafts, diagnostics);
     check_issuers(ops, policies, diagnostics);
+    check_operator_clients(policies, diagnostics);
     check_shared_names(ops, diagnostics);
+    check_data(policies, drafts, diagnostics);
+    check_approvals(policies, diagnostics);
+}
 
+fn check_data(policies: &Policies, drafts: &[Draft], diagnostics: &Diagnostics) {
     let in_rules =
         policies.rules.iter().filter_map(|rule| Some((rule.guard.when.as_ref()?, &rule.reads_at)));
     let in_limits = policies
@@ -43,7 +48,9 @@ pub fn check(
             );
         }
     }
+}
 
+fn check_approvals(policies: &Policies, diagnostics: &Diagnostics) {
     let of_tiers = policies.approvals.values().map(|(terms, place)| (terms, place));
     let of_rules = policies.rules.iter().filter_map(|rule| match &rule.guard.effect {
         Effect::RequireApproval(terms) => Some((terms, &rule.guard.place)),
@@ -170,6 +177,16 @@ fn check_issuers(ops: &Ops, policies: &Policies, diagnostics: &Diagnostics) {
     let of_operators = people.operators.iter().filter_map(|operator| {
         operator.issuer.as_ref().zip(people.operator_places.get(&operator.name))
     });
+    let known = || ops.issuers.iter().map(|issuer| issuer.name.as_str());
+    for (name, place) in
+        of_callers.chain(of_operators).filter(|(name, _)| !known().any(|known| known == *name))
+    {
+        diagnostics.unknown(place, "issuer", name, known());
+    }
+}
+
+fn check_operator_clients(policies: &Policies, diagnostics: &Diagnostics) {
+    let people = &policies.people;
     for operator in &people.operators {
         let agent = operator.clients.iter().find(|client| people.callers.contains_key(*client));
         if let Some((client, place)) = agent.zip(people.operator_places.get(&operator.name)) {
@@ -177,12 +194,6 @@ fn check_issuers(ops: &Ops, policies: &Policies, diagnostics: &Diagnostics) {
                 format!("`{client}` is a caller, and its tokens would let it act as this operator");
             diagnostics.error(place, message, "register a client of its own for operators");
         }
-    }
-    let known = || ops.issuers.iter().map(|issuer| issuer.name.as_str());
-    for (name, place) in
-        of_callers.chain(of_operators).filter(|(name, _)| !known().any(|known| known == *name))
-    {
-        diagnostics.unknown(place, "issuer", name, known());
     }
 }
 

@@ -13,7 +13,7 @@ use super::folders::Folders;
 use super::yaml::{Content, Node};
 use crate::snapshot::{Database, StoreLocation};
 
-const DEFAULT: &str = ".toolbound/state.db";
+pub const DEFAULT_STORE: &str = ".toolbound/state.db";
 const URL: &str = "postgres://USER:PASSWORD@HOST:5432/DATABASE";
 
 pub fn read(node: Option<&Node>, folders: &Folders, diagnostics: &Diagnostics) -> StoreLocation {
@@ -23,12 +23,12 @@ pub fn read(node: Option<&Node>, folders: &Folders, diagnostics: &Diagnostics) -
         if !text.is_empty() && !text.contains("://") {
             return Some(StoreLocation::Embedded(folders.project.join(text)));
         }
-        let help = format!("write a file's path, such as {DEFAULT}, or {URL}");
+        let help = format!("write a file's path, such as {DEFAULT_STORE}, or {URL}");
         let database = database(&text, &folders.project);
         let database = database.map_err(|why| diagnostics.error(&node.place, why, help)).ok()?;
         Some(StoreLocation::Postgres(Arc::new(database)))
     });
-    given.unwrap_or_else(|| StoreLocation::Embedded(folders.project.join(DEFAULT)))
+    given.unwrap_or_else(|| StoreLocation::Embedded(folders.project.join(DEFAULT_STORE)))
 }
 
 /// No error quotes the URL: in a malformed one, any part may be the password.
@@ -78,7 +78,6 @@ fn is_local(host: &Host) -> bool {
         Host::Tcp(name) => {
             name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
         }
-        #[cfg(unix)]
         Host::Unix(_) => true,
     }
 }

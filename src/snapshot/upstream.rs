@@ -129,6 +129,18 @@ impl UpstreamSpec {
     }
 }
 
+impl Grant {
+    /// `None` for a login, which discovers its endpoints.
+    pub fn token_url(&self) -> Option<&Template> {
+        match self {
+            Self::ClientCredentials { token_url } | Self::TokenExchange { token_url } => {
+                Some(token_url)
+            }
+            Self::Login { .. } => None,
+        }
+    }
+}
+
 impl Instances {
     /// The field that must have a value for an instance to be chosen.
     pub fn key_field(self) -> Option<CallerField> {

@@ -10,6 +10,7 @@ use super::yaml::Node;
 use crate::snapshot::template::{Identity, Reference, Template};
 
 const MAX_FILE_BYTES: u64 = 64 << 10;
+pub(super) const ANY_CALLER: &str = "any-caller";
 
 /// The text of a node that is the same for every caller.
 pub fn expand(node: &Node, folders: &Folders, diagnostics: &Diagnostics) -> Option<String> {
@@ -45,9 +46,12 @@ pub fn read_template(
 
 /// The text for a made-up caller; `None` when that says nothing about a real one's.
 pub fn preview(template: &Template, folder: &Path) -> Option<Result<String, String>> {
-    let anyone = Some("any-caller".to_owned());
-    let identity = Identity { id: anyone.clone(), user: anyone.clone(), tenant: anyone };
-    (!template.looks_up_by_caller()).then(|| render(template, &identity, folder))
+    (!template.looks_up_by_caller()).then(|| render(template, &any_caller(), folder))
+}
+
+pub(super) fn any_caller() -> Identity {
+    let anyone = Some(ANY_CALLER.to_owned());
+    Identity { id: anyone.clone(), user: anyone.clone(), tenant: anyone }
 }
 
 /// Each file that is read, and each variable named like a secret, is masked from then on.

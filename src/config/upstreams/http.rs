@@ -7,7 +7,7 @@ use super::Reader;
 use crate::config::expand::credentials;
 use crate::config::fields::Fields;
 use crate::config::yaml::Node;
-use crate::snapshot::listener::is_loopback;
+use crate::snapshot::listener::is_protected;
 use crate::snapshot::template::Template;
 use crate::snapshot::upstream::{Grant, HttpSpec, Instances, OauthSpec, Proxy};
 
@@ -58,12 +58,7 @@ pub(super) fn read(url: &Node, fields: &mut Fields, reader: &Reader) -> Option<H
     let oauth = oauth_node.and_then(|node| read_oauth(node, reader)).map(Box::new);
     let proxy = proxy.unwrap_or(Proxy::FromEnvironment);
     let url = url_template(url, reader)?;
-    let token_url = oauth.iter().filter_map(|oauth| match &oauth.grant {
-        Grant::ClientCredentials { token_url } | Grant::TokenExchange { token_url } => {
-            Some(token_url)
-        }
-        Grant::Login { .. } => None,
-    });
+    let token_url = oauth.iter().filter_map(|oauth| oauth.grant.token_url());
     let fixed = token_url.chain([&url]).filter(|template| template.caller_fields().is_empty());
     let origin = |template: &Template| {
         Some((template.clone(), Url::parse(&reader.preview(template)?).ok()?.origin()))
@@ -148,7 +143,7 @@ fn read_grant(name: Option<GrantName>, fields: &mut Fields, reader: &Reader) -> 
         let node = fields.require("token_url", "https://login.example.com/token")?;
         let template = url_template(node, reader)?;
         let url = reader.preview(&template).and_then(|text| Url::parse(&text).ok());
-        if url.is_some_and(|url| url.scheme() != "https" && !is_loopback(&url)) {
+        if url.is_some_and(|url| !is_protected(&url)) {
             let message = "the client's secret would travel in clear";
             reader.diagnostics.error(&node.place, message, "use HTTPS, except on loopback");
         }

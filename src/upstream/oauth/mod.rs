@@ -19,7 +19,7 @@ use self::token::{OauthClient, Token};
 use super::target::Filler;
 use crate::model::{KeyHash, Timestamp, VerifiedToken};
 use crate::snapshot::template::Identity;
-use crate::snapshot::upstream::{Grant, HttpSpec, OauthSpec, Transport, UpstreamSpec};
+use crate::snapshot::upstream::{HttpSpec, OauthSpec, Transport, UpstreamSpec};
 use crate::store::Store;
 
 const ACCESS_TOKEN_TYPE: &str = "urn:ietf:params:oauth:token-type:access_token";
@@ -131,14 +131,9 @@ impl Authorizer {
         let (upstream, oauth) = oauth_of(&self.spec).ok_or("the upstream has no `oauth`")?;
         let filler = Filler { spec: &self.spec, identity: &self.identity };
         let url = filler.url(&upstream.url)?;
-        let token_url = match &oauth.grant {
-            Grant::ClientCredentials { token_url } | Grant::TokenExchange { token_url } => {
-                token_url
-            }
-            Grant::Login { .. } => {
-                let store = self.store.as_ref().ok_or("its login is kept in the store")?;
-                return saved::current_token(&self.spec.name, &url, store, http, spent).await;
-            }
+        let Some(token_url) = oauth.grant.token_url() else {
+            let store = self.store.as_ref().ok_or("its login is kept in the store")?;
+            return saved::current_token(&self.spec.name, &url, store, http, spent).await;
         };
         let client = OauthClient::configured(oauth, &filler, filler.url(token_url)?, &url)?;
         let scope = oauth.scopes.join(" ");
