@@ -81,7 +81,7 @@ async fn scrape(gateway: &Gateway, files_are_stale: bool) -> Registry {
     if let Some((standing, tickets)) = stored {
         let now = Timestamp::now();
         let kills = standing.kills.iter().filter(|kill| kill.in_force(now));
-        let overdue = tickets.iter().filter(|it| it.respond_by.is_some_and(|due| due <= now));
+        let overdue = tickets.iter().filter(|it| it.is_overdue(now));
         gauge("kills", "Kills in force", kills.count());
         gauge("pending_approvals", "Open tickets", tickets.len());
         gauge("overdue_approvals", "Tickets past respond_within", overdue.count());

@@ -155,6 +155,10 @@ impl Lock {
         printable_json(&format!("{:#}\n", serde_json::json!(file))).into_owned()
     }
 
+    pub fn accepts_launch(&self, upstream: &str, launch: &Launch) -> bool {
+        self.upstreams.get(upstream).is_some_and(|pinned| pinned.accepts_launch(launch))
+    }
+
     pub fn accepted(&self, upstream: &str, key: &Key) -> &[Definition] {
         let accepted = self.upstreams.get(upstream).and_then(|pinned| pinned.definitions.get(key));
         accepted.map_or(&[], Vec::as_slice)

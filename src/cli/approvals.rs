@@ -1,7 +1,6 @@
 use super::output::{Output, or_dash};
 use super::{Answer, Context};
 use crate::operations::TicketView;
-use crate::store::TicketState;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -98,7 +97,7 @@ fn show(
             ),
         )?;
     }
-    if matches!(ticket.state, TicketState::Pending | TicketState::Approved) {
+    if ticket.is_open() {
         field("expires", ticket.expires_at.to_string())?;
     }
     arguments

@@ -89,7 +89,7 @@ pub async fn run(command: Command, context: &Context) -> Answer {
                 bar.set_length(last.unsigned_abs());
                 bar.set_position(reached.unsigned_abs());
             };
-            let verdict = desk.verify_with(&checkpoints, archive.as_deref(), progress).await;
+            let verdict = desk.verify(&checkpoints, archive.as_deref(), progress).await;
             bar.finish_and_clear();
             return pronounce(&verdict?, output);
         }

@@ -2,9 +2,8 @@ use anyhow::{anyhow, bail};
 use serde_json::json;
 
 use super::output::Output;
-use super::{Answer, Context};
+use super::{Answer, Context, discover};
 use crate::config;
-use crate::operations::pinning;
 use crate::setup::draft::{self, Drafted, Request};
 use crate::snapshot::Snapshot;
 
@@ -37,8 +36,7 @@ pub async fn run(args: Args, context: &Context) -> Answer {
     for caller in &callers {
         snapshot.require_caller(caller).map_err(anyhow::Error::msg)?;
     }
-    let asking = pinning::discover(&snapshot, upstream.as_deref());
-    let offers = output.waiting("Asking the upstreams what they offer", asking).await?;
+    let offers = discover::ask(&snapshot, upstream.as_deref(), output).await?;
     let request = Request { tools, all_read_only: read_only, callers, roles, owner };
     let mut taken = snapshot.bound.iter().map(|bound| bound.name.clone()).collect();
     let (mut drafted, mut skipped) = (Vec::new(), Vec::new());

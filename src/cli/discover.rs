@@ -1,10 +1,11 @@
 use serde_json::json;
 
+use super::output::{Output, summary};
 use super::{Answer, Context};
 use crate::config;
 use crate::model::Kind;
-use crate::model::text::shorten;
-use crate::operations::pinning::{self, Finding};
+use crate::operations::pinning::{self, Finding, Offers};
+use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,8 +17,7 @@ pub async fn run(args: Args, context: &Context) -> Answer {
     let output = context.output;
     let loaded = config::load_for_pinning(&context.folders)?;
     loaded.warnings.iter().for_each(|warning| output.remark(warning));
-    let asking = pinning::discover(&loaded.snapshot, args.upstream.as_deref());
-    let offers = output.waiting("Asking the upstreams what they offer", asking).await?;
+    let offers = ask(&loaded.snapshot, args.upstream.as_deref(), output).await?;
     let (mut documents, mut rows) = (Vec::new(), Vec::new());
     for (name, offer) in &offers {
         let offer = match offer {
@@ -53,6 +53,14 @@ pub async fn run(args: Args, context: &Context) -> Answer {
     if failed > 0 { Err(super::Reported.into()) } else { Ok(true) }
 }
 
+pub async fn ask(
+    snapshot: &Snapshot,
+    only: Option<&str>,
+    output: Output,
+) -> anyhow::Result<Offers> {
+    output.waiting("Asking the upstreams what they offer", pinning::discover(snapshot, only)).await
+}
+
 fn row(upstream: &str, finding: &Finding) -> [String; 5] {
     let bindings = finding.bindings.join(", ");
     let note = match finding {
@@ -61,11 +69,7 @@ fn row(upstream: &str, finding: &Finding) -> [String; 5] {
             format!("as {bindings}; not pinned yet")
         }
         _ if !bindings.is_empty() => format!("as {bindings}"),
-        _ => shorten(
-            finding.description.iter().flat_map(|text| text.trim().lines()).next().unwrap_or(""),
-            60,
-        )
-        .into_owned(),
+        _ => summary(finding.description.as_deref()),
     };
     [
         upstream.to_owned(),

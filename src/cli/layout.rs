@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{ContentArrangement, Table, presets};
 use csv::{Terminator, WriterBuilder};
 use serde_json::Value;
 
-use super::output::Output;
+use super::output::{Output, plain_table};
 use crate::model::text::{printable, shorten};
 use crate::operations::reports::{Report, Section};
 
@@ -38,15 +37,12 @@ fn table(report: &Report, out: &mut impl Write) -> io::Result<()> {
     facts(report).try_for_each(|(name, value)| writeln!(out, "  {name}: {}", text(value)))?;
     for Section { name, about, columns, rows } in &report.sections {
         writeln!(out, "\n{}: {about}", heading(name))?;
-        let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
-        table.set_header(columns.iter().map(|column| column.to_uppercase()));
         let cell = |value| match text(value) {
             text if text.is_empty() => "-".to_owned(),
             text => shorten(&text, MAX_TABLE_CELL_BYTES).into_owned(),
         };
-        table.add_rows(rows.iter().map(|row| row.iter().map(cell)));
-        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+        let header = columns.iter().map(|column| column.to_uppercase());
+        let table = plain_table(header, rows.iter().map(|row| row.iter().map(cell)));
         writeln!(out, "{}", if rows.is_empty() { "None.".to_owned() } else { table.trim_fmt() })?;
     }
     Ok(())

@@ -4,14 +4,15 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ContentArrangement, Row, Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::style;
-use crate::model::text::{printable, printable_json};
+use crate::model::text::{printable, printable_json, shorten};
 
 const PROGRESS_TICK: Duration = Duration::from_millis(250);
+const MAX_SUMMARY_BYTES: usize = 60;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -77,13 +78,8 @@ impl Output {
         rows: impl IntoIterator<Item = [String; N]>,
         empty: &str,
     ) -> io::Result<()> {
-        let mut table = Table::new();
-        table
-            .load_style(presets::NOTHING)
-            .set_content_arrangement(ContentArrangement::Disabled)
-            .set_header(header);
-        table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell).into_owned())));
-        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+        let rows = rows.into_iter().map(|row| row.map(|cell| printable(&cell).into_owned()));
+        let table = plain_table(header, rows);
         if table.is_empty() {
             return self.line(empty);
         }
@@ -92,6 +88,21 @@ impl Output {
         let rows: Vec<_> = heading.chain(text.lines().skip(1).map(style::row)).collect();
         writeln!(anstream::stdout(), "{}", rows.join("\n"))
     }
+}
+
+/// Aligned columns, with no borders and no wrapping.
+pub fn plain_table(header: impl Into<Row>, rows: impl IntoIterator<Item: Into<Row>>) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
+    table.set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table
+}
+
+/// A table cell for a description: the start of its first line.
+pub fn summary(description: Option<&str>) -> String {
+    let line = description.and_then(|text| text.trim().lines().next());
+    shorten(line.unwrap_or(""), MAX_SUMMARY_BYTES).into_owned()
 }
 
 /// A table cell for what may be absent.

@@ -5,10 +5,10 @@ use anyhow::Context as _;
 use serde_json::json;
 
 use super::output::Output;
-use super::{Answer, Context, Reported};
+use super::{Answer, Context, Reported, discover};
 use crate::catalog::Lock;
 use crate::config;
-use crate::operations::pinning::{self, Change, ChangeKind, Repin};
+use crate::operations::pinning::{Change, ChangeKind, Repin};
 use crate::setup::clients::Client;
 
 #[derive(clap::Args)]
@@ -30,8 +30,7 @@ pub async fn run(args: Args, context: &Context) -> Answer {
     let loaded = config::load_for_pinning(&context.folders)?;
     loaded.warnings.iter().for_each(|warning| output.remark(warning));
     let snapshot = &loaded.snapshot;
-    let asking = pinning::discover(snapshot, args.upstream.as_deref());
-    let offers = output.waiting("Asking the upstreams what they offer", asking).await?;
+    let offers = discover::ask(snapshot, args.upstream.as_deref(), output).await?;
 
     let mut repin = Repin::new(snapshot, args.add);
     let mut errors = Vec::new();

@@ -8,10 +8,6 @@ use crate::operations::reports::{self, Period, Report, Slice};
 const DAY: Duration = Duration::from_secs(86_400);
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  toolbound report matrix --format csv > matrix.csv
-  toolbound report metrics --since 30d --by tool,model
-  toolbound report registry --format markdown > registry.md")]
 pub struct Args {
     #[command(subcommand)]
     report: Which,

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Answer, Context, audit};
+use crate::config::DEFAULT_STORE;
 use crate::operations::Desk;
 use crate::store::Arrival;
 
@@ -36,7 +37,7 @@ pub async fn run(command: Command, context: &Context) -> Answer {
         }
         Command::Restore { file } => return fill(&file, Arrival::Restore, context).await,
         Command::Move { from } => {
-            let file = from.unwrap_or_else(|| context.folders.project.join(".toolbound/state.db"));
+            let file = from.unwrap_or_else(|| context.folders.project.join(DEFAULT_STORE));
             return fill(&file, Arrival::Move, context).await;
         }
         Command::RotateKey => {
@@ -53,5 +54,5 @@ pub async fn run(command: Command, context: &Context) -> Answer {
 async fn fill(file: &Path, arrival: Arrival, context: &Context) -> Answer {
     let desk = Desk::fill(&context.folders, file, arrival)?;
     context.output.remark(format_args!("The store now holds what {} held.", file.display()));
-    audit::pronounce(&desk.verify(None).await?, context.output)
+    audit::pronounce(&desk.verify(&[], None, |_, _| {}).await?, context.output)
 }

@@ -1,6 +1,6 @@
 use super::options::As;
+use super::output::summary;
 use super::{Answer, Context};
-use crate::model::text::shorten;
 
 pub async fn run(who: As, context: &Context) -> Answer {
     let (output, snapshot) = (context.output, context.snapshot()?);
@@ -10,15 +10,12 @@ pub async fn run(who: As, context: &Context) -> Answer {
     output.either(&serde_json::json!({ "tools": published }), || {
         let rows = tools.iter().map(|binding| {
             let profile = &binding.profile;
-            let description = binding.published["description"]
-                .as_str()
-                .and_then(|text| text.trim().lines().next());
             [
                 profile.name.clone(),
                 profile.internal_version.clone(),
                 profile.tier.to_string(),
                 if profile.requires_approval { "required" } else { "-" }.to_owned(),
-                shorten(description.unwrap_or(""), 60).into_owned(),
+                summary(binding.published["description"].as_str()),
             ]
         });
         let empty = "This caller sees no tool. `toolbound explain` says why one is hidden.";

@@ -21,7 +21,7 @@ pub struct TicketView {
 
 impl Desk {
     pub async fn tickets(&self, ended_too: bool) -> anyhow::Result<Vec<TicketView>> {
-        self.require(Permission::Approve).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Approve)?;
         let operator = self.operator.clone();
         let read = self.store.write(Durability::Committed, move |tx| {
             tx.sweep_tickets()?;
@@ -34,14 +34,14 @@ impl Desk {
 
     /// The pending tickets without their arguments, which is cheap enough to ask for often.
     pub async fn inbox(&self) -> anyhow::Result<Vec<Ticket>> {
-        self.require(Permission::Approve).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Approve)?;
         let mut tickets = self.store.read(|tx| tx.tickets(false)).await?;
         tickets.retain(|ticket| self.operator.sees_tenant(ticket.tenant_id.as_deref()));
         Ok(tickets)
     }
 
     pub async fn ticket(&self, id: String) -> anyhow::Result<TicketView> {
-        self.require(Permission::Approve).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Approve)?;
         let operator = self.operator.clone();
         let read = self.store.read(move |tx| match find(tx, &operator, &id)? {
             Ok(ticket) => view(tx, &operator, ticket).map(Ok),
@@ -147,7 +147,6 @@ fn view(tx: &mut Tx, operator: &Operator, mut ticket: Ticket) -> Stored<TicketVi
     let arguments = if may_read { tx.ticket_arguments(&ticket.approval_id)? } else { None };
     let arguments = arguments.and_then(|arguments| mask_held(&arguments.to_string()).parse().ok());
     ticket.state = ticket.state_at(tx.now);
-    let overdue =
-        ticket.state == TicketState::Pending && ticket.respond_by.is_some_and(|due| due <= tx.now);
+    let overdue = ticket.is_overdue(tx.now);
     Ok(TicketView { ticket, overdue, arguments })
 }

@@ -40,14 +40,9 @@ impl Desk {
         }
     }
 
-    pub async fn verify(&self, checkpoint: Option<&Checkpoint>) -> anyhow::Result<Verdict> {
-        let checkpoints = checkpoint.map(std::slice::from_ref).unwrap_or_default();
-        self.verify_with(checkpoints, None, |_, _| {}).await
-    }
-
     /// From the first entry if there is an `archive`, and otherwise from the first in the store.
     /// `progress` is told the entry reached, and the last.
-    pub async fn verify_with(
+    pub async fn verify(
         &self,
         checkpoints: &[Checkpoint],
         archive: Option<&Path>,
@@ -98,7 +93,7 @@ impl Desk {
 
     /// How many entries went to the folder.
     pub async fn archive(&self, folder: &Path, before: Timestamp) -> anyhow::Result<i64> {
-        self.require_whole_store()?;
+        self.require_maintainer()?;
         Ok(self.store.archive(&std::path::absolute(folder)?, before, &self.operator.name).await?)
     }
 }

@@ -62,7 +62,7 @@ impl Desk {
     }
 
     pub async fn grants(&self, snapshot: Option<&Snapshot>) -> anyhow::Result<Vec<Grant>> {
-        self.require(Permission::Grant).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Grant)?;
         let (standing, now) = self.store.read(|tx| Ok((tx.standing()?, tx.now))).await?;
         let seen = |grant: &Grant| self.operator.sees_tenant(tenant_of(snapshot, &grant.caller));
         Ok(standing.grants.into_iter().filter(|grant| grant.is_live(now) && seen(grant)).collect())

@@ -58,7 +58,7 @@ impl Desk {
     }
 
     pub async fn kills(&self) -> anyhow::Result<Vec<Kill>> {
-        self.require(Permission::Kill).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Kill)?;
         let (standing, now) = self.store.read(|tx| Ok((tx.standing()?, tx.now))).await?;
         let seen = |kill: &Kill| match kill.target {
             KillScope::Tenant | KillScope::User => self.operator.sees_tenant(kill.tenant()),

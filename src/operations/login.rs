@@ -1,7 +1,6 @@
 use super::Desk;
 use crate::audit::Action;
 use crate::model::Timestamp;
-use crate::snapshot::Permission;
 use crate::snapshot::upstream::UpstreamSpec;
 use crate::store::Durability;
 use crate::upstream::Login;
@@ -14,8 +13,7 @@ impl Desk {
         spec: &UpstreamSpec,
         show: impl FnOnce(&str) -> std::io::Result<()>,
     ) -> anyhow::Result<bool> {
-        self.require(Permission::Maintain)?;
-        self.require_tenant(None)?;
+        self.require_maintainer()?;
         let login = Login::start(spec).await.map_err(anyhow::Error::msg)?;
         show(login.url.as_str())?;
         let renewable = login.finish(&self.store).await.map_err(anyhow::Error::msg)?;

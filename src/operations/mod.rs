@@ -2,6 +2,7 @@
 //! transaction that makes it.
 
 mod approvals;
+mod assumed;
 mod audit;
 pub mod compare;
 mod grants;
@@ -96,6 +97,17 @@ impl Desk {
             ));
         }
         Ok(())
+    }
+
+    /// Whoever may act on something may also list it.
+    fn require_read_or(&self, permission: Permission) -> anyhow::Result<()> {
+        self.require(permission).or_else(|_| self.require(Permission::Read))
+    }
+
+    /// For what touches every tenant, such as the whole store.
+    fn require_maintainer(&self) -> anyhow::Result<()> {
+        self.require(Permission::Maintain)?;
+        self.require_tenant(None)
     }
 
     /// `None` stands for something that concerns every tenant, or none.

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::config::real_path;
+use super::assumed::Assumed;
 use crate::model::{Caller, Harness, Kind, Place, Timestamp};
-use crate::policy::{
-    self, Decision, Facts, Grant, History, Purpose, Quarantine, Question, Run, Standing, Verdict,
-};
+use crate::policy::{self, Decision, History, Purpose, Question, Run, Verdict};
 use crate::snapshot::{Expectation, PolicyTest, Rule, Snapshot};
 
 /// A call, and what is to be assumed around it.
@@ -38,24 +36,7 @@ pub struct TestResult {
 
 pub fn explain(snapshot: &Snapshot, scenario: Scenario) -> Decision {
     let Scenario { caller, tool, arguments, history, harness, granted } = scenario;
-    let until = Timestamp(i64::MAX);
-    let grant = Grant {
-        caller: caller.id.clone(),
-        tool: tool.to_owned(),
-        by: String::new(),
-        until,
-        calls_left: None,
-    };
-    let standing =
-        Standing { grants: Vec::from_iter(granted.then_some(grant)), ..Standing::default() };
-    let quarantine = Quarantine::new();
-    let facts = Facts {
-        now: Timestamp::now(),
-        standing: &standing,
-        quarantine: &quarantine,
-        history: &history,
-        resolve: &real_path,
-    };
+    let assumed = Assumed::new(Timestamp::now(), granted.then_some((caller, tool)), history);
     let is_prompt = snapshot
         .bindings
         .get(tool)
@@ -68,7 +49,7 @@ pub fn explain(snapshot: &Snapshot, scenario: Scenario) -> Decision {
     let run = Run { key: Some("offline".into()), harness };
     policy::explain(
         snapshot,
-        &facts,
+        &assumed.facts(),
         &Question { caller, kind, name: tool, arguments, purpose: &Purpose::Call, run: &run },
     )
 }

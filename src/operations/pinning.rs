@@ -93,13 +93,13 @@ pub async fn discover(snapshot: &Snapshot, only: Option<&str>) -> anyhow::Result
 
 /// A list that failed says nothing of what is bound from it, so it must not read as drift.
 fn with_all_bound(snapshot: &Snapshot, upstream: &str, offer: Offer) -> Result<Offer, String> {
-    let mut bound = snapshot.bound.iter().filter(|bound| bound.upstream == upstream);
+    let mut bound = snapshot.bound_to(upstream);
     let failed = bound.find_map(|bound| offer.unlisted.get(&bound.key.0)).cloned();
     failed.map_or(Ok(offer), Err)
 }
 
 pub fn findings(snapshot: &Snapshot, upstream: &str, offer: &Offer) -> Vec<Finding> {
-    let bound: Vec<_> = snapshot.bound.iter().filter(|bound| bound.upstream == upstream).collect();
+    let bound: Vec<_> = snapshot.bound_to(upstream).collect();
     let keys: BTreeSet<_> =
         offer.definitions.keys().chain(bound.iter().map(|bound| &bound.key)).collect();
     let finding = |key: &Key| {
@@ -154,7 +154,7 @@ impl<'a> Repin<'a> {
         offer: &Offer,
         only: Option<&str>,
     ) -> anyhow::Result<()> {
-        let bound = self.snapshot.bound.iter().filter(|bound| bound.upstream == name);
+        let bound = self.snapshot.bound_to(name);
         let chosen =
             bound.filter(|bound| only.is_none_or(|only| only == bound.key.1 || only == bound.name));
         let keys: BTreeSet<_> = chosen.map(|bound| &bound.key).collect();

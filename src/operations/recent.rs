@@ -52,7 +52,7 @@ impl Desk {
             let page = self.tail(position, filter).await?;
             older = page.older;
             for (position, mut logged) in page.logged {
-                if !self.sees(&logged) {
+                if !self.operator.sees_tenant(logged.tenant()) {
                     continue;
                 }
                 if records.len() == limit {
@@ -87,7 +87,7 @@ impl Desk {
             for (_, logged) in &page.logged {
                 let Logged::Call(call) = logged else { continue };
                 match buckets.iter_mut().rfind(|bucket| bucket.start <= call.timestamp) {
-                    Some(bucket) if self.sees(logged) => {
+                    Some(bucket) if self.operator.sees_tenant(logged.tenant()) => {
                         *bucket.calls.entry(call.decision).or_default() += 1;
                     }
                     Some(_) => {}
@@ -102,12 +102,5 @@ impl Desk {
         self.require(Permission::Read)?;
         let filter = filter.clone();
         Ok(self.store.scan(move |tx| tx.logged_before(position, &filter)).await?)
-    }
-
-    fn sees(&self, logged: &Logged) -> bool {
-        self.operator.sees_tenant(match logged {
-            Logged::Call(record) => record.tenant_id.as_deref(),
-            Logged::Action(action) => action.tenant_id.as_deref(),
-        })
     }
 }

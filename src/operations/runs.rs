@@ -5,7 +5,7 @@ use crate::store::{Durability, RunSummary};
 
 impl Desk {
     pub async fn runs(&self) -> anyhow::Result<Vec<RunSummary>> {
-        self.require(Permission::Maintain).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Maintain)?;
         let mut runs = self.store.read(|tx| tx.runs()).await?;
         runs.retain(|run| self.operator.sees_tenant(run.owner.tenant_id.as_deref()));
         Ok(runs)

@@ -10,7 +10,7 @@ use crate::store::{Claim, ClaimState, Durability};
 
 impl Desk {
     pub async fn unsettled(&self) -> anyhow::Result<Vec<Claim>> {
-        self.require(Permission::Maintain).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Maintain)?;
         let mut claims = self.store.read(|tx| tx.unsettled_claims()).await?;
         claims.retain(|claim| self.operator.sees_tenant(claim.tenant_id.as_deref()));
         Ok(claims)

@@ -56,7 +56,7 @@ impl Desk {
         snapshot: &Snapshot,
         caller: &Caller,
     ) -> anyhow::Result<Vec<Arc<Binding>>> {
-        self.require(Permission::Call).or_else(|_| self.require(Permission::Read))?;
+        self.require_read_or(Permission::Call)?;
         self.require_tenant(caller.tenant.as_deref())?;
         let (standing, mut processes, now) =
             self.store.read(|tx| Ok((tx.standing()?, tx.processes()?, tx.now))).await?;
@@ -103,12 +103,7 @@ fn last_seen(processes: &[(Process, bool)], snapshot: Option<&Snapshot>) -> Quar
             !accepted.is_empty()
                 && accepted.iter().all(|pinned| Some(&pinned.hash) != live_hash.as_ref())
         });
-        if !snapshot
-            .lock
-            .upstreams
-            .get(name)
-            .is_some_and(|pinned| pinned.accepts_launch(&spec.launch))
-        {
+        if !snapshot.lock.accepts_launch(name, &spec.launch) {
             seen.health = Health::Unpinned;
         } else if seen.health == Health::Unpinned {
             seen.health = Health::Idle;

@@ -7,13 +7,12 @@ use anyhow::Context;
 use super::{Desk, os_user};
 use crate::audit::Action;
 use crate::config::{self, Folders};
-use crate::snapshot::Permission;
 use crate::store::{Arrival, Durability, Store};
 
 impl Desk {
     /// The number of the last entry in the backup.
     pub async fn back_up(&self, file: &Path) -> anyhow::Result<i64> {
-        self.require_whole_store()?;
+        self.require_maintainer()?;
         let file = std::path::absolute(file)?;
         let last = self.store.back_up(&file).context("no backup was made")?;
         let action =
@@ -32,12 +31,7 @@ impl Desk {
 
     /// The file that holds the new key, if a file does.
     pub async fn rotate_key(&self) -> anyhow::Result<Option<PathBuf>> {
-        self.require_whole_store()?;
+        self.require_maintainer()?;
         Ok(self.store.rotate_key(self.operator.name.clone()).await?)
-    }
-
-    pub(super) fn require_whole_store(&self) -> anyhow::Result<()> {
-        self.require(Permission::Maintain)?;
-        self.require_tenant(None)
     }
 }

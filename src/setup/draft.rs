@@ -72,10 +72,7 @@ pub fn bind(
     {
         request.callers.extend(snapshot.callers.keys().cloned());
     }
-    let bound: BTreeSet<_> = (snapshot.bound.iter())
-        .filter(|bound| bound.upstream == upstream)
-        .map(|bound| &bound.key)
-        .collect();
+    let bound: BTreeSet<_> = snapshot.bound_to(upstream).map(|bound| &bound.key).collect();
     let (old, new): (Vec<_>, Vec<_>) = choose(upstream, offer, &request)?
         .into_iter()
         .partition(|tool| bound.contains(&tool.key()));

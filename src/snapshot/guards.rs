@@ -35,6 +35,11 @@ impl Rule {
         self.when.as_ref().is_some_and(|when| when.reads.variable(variable))
     }
 
+    /// Whether a match refuses or holds the call.
+    pub fn stops(&self) -> bool {
+        !self.shadow && !matches!(self.effect, Effect::Label(_))
+    }
+
     /// Whether it can be judged without a call, and so also hides the tool.
     pub fn hides(&self) -> bool {
         self.effect == Effect::Deny && !self.reads("args") && !self.reads("run")

@@ -85,6 +85,10 @@ impl Snapshot {
         })
     }
 
+    pub fn bound_to(&self, upstream: &str) -> impl Iterator<Item = &Bound> {
+        self.bound.iter().filter(move |bound| bound.upstream == upstream)
+    }
+
     pub fn offers(&self, kind: Kind) -> bool {
         kind == Kind::Tool || self.documents.iter().any(|binding| binding.definition.kind == kind)
     }

@@ -81,6 +81,10 @@ impl Ticket {
         matches!(self.state, TicketState::Pending | TicketState::Approved)
     }
 
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        self.state == TicketState::Pending && self.respond_by.is_some_and(|due| due <= now)
+    }
+
     pub fn unmet_needs(&self) -> impl Iterator<Item = &Need> {
         let count = |need| self.votes.iter().filter(|vote| vote.counts_for(need)).count() as u64;
         self.needs.iter().filter(move |need| count(need) < need.quorum)
@@ -126,7 +130,7 @@ impl Tx<'_> {
     pub fn open_ticket(&mut self, ticket: &Ticket, arguments: &Value) -> Stored<()> {
         let Ticket { approval_id: id, fingerprint, caller, state, expires_at, respond_by, .. } =
             ticket;
-        let sealed = self.key.seal(&format!("ticket {id}"), &arguments.to_string());
+        let sealed = self.key.seal(&purpose(id), &arguments.to_string());
         self.send(
             "INSERT INTO tickets VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
             params![
@@ -168,13 +172,13 @@ impl Tx<'_> {
     }
 
     pub fn seal_ticket_arguments(&mut self, id: &str, arguments: &Value) -> Stored<()> {
-        let sealed = self.key.seal(&format!("ticket {id}"), &arguments.to_string());
+        let sealed = self.key.seal(&purpose(id), &arguments.to_string());
         self.execute("UPDATE tickets SET sealed = ?2 WHERE id = ?1", params![id, &sealed]).map(drop)
     }
 
     pub fn ticket_arguments(&mut self, id: &str) -> Stored<Option<Value>> {
         let query = "SELECT sealed FROM tickets WHERE id = ?1 AND ends > ?2";
-        let text = self.unsealed(&format!("ticket {id}"), query, params![id, self.now])?;
+        let text = self.unsealed(&purpose(id), query, params![id, self.now])?;
         Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
     }
 
@@ -195,4 +199,9 @@ impl Tx<'_> {
             params![self.now],
         )
     }
+}
+
+/// Binds the sealed arguments to their ticket.
+fn purpose(id: &str) -> String {
+    format!("ticket {id}")
 }

@@ -3,11 +3,9 @@
 mod bindings;
 mod policies;
 
-use serde::Serialize;
-
 use crate::snapshot::Snapshot;
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Comparison {
     pub breaking: Vec<String>,
     /// Errs toward listing: an expression that changed may be wider, so it is here.

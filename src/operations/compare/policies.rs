@@ -1,6 +1,6 @@
 use super::About;
 use crate::snapshot::upstream::Transport;
-use crate::snapshot::{Limit, LimitKey, Mode, Rule, Snapshot};
+use crate::snapshot::{Limit, Mode, Rule, Snapshot};
 
 pub fn compare(old: &Snapshot, new: &Snapshot, found: &mut Vec<String>) {
     settings(old, new, &mut About { subject: "settings".into(), found });
@@ -144,10 +144,9 @@ fn limit(was: &Limit, is: &Limit, about: &mut About) {
     about
         .when(is.per.is_some() && (was.per.is_none() || is.per < was.per), "its window is shorter");
     let counted = |limit: &Limit| {
-        let by_run = limit.by.iter().any(|key| matches!(key, LimitKey::Run));
         let sources: Vec<_> =
             limit.expressions().map(|expression| expression.source.clone()).collect();
-        (std::mem::discriminant(&limit.measure), by_run, sources)
+        (std::mem::discriminant(&limit.measure), limit.by_run(), sources)
     };
     about.when(counted(is) != counted(was), "what it counts changed");
     about.when(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::snapshot::{Binding, Effect};
+use crate::snapshot::Binding;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hazard {
@@ -24,8 +24,7 @@ pub fn open_hazards(binding: &Binding) -> impl Iterator<Item = (&str, Hazard)> {
         let hazard = guess(name, schema, tool).or_else(|| guess(theirs?, schema, tool))?;
         let has = |keyword| forms(schema).any(|form| form.get(keyword).is_some());
         let is_read_by_a_rule = binding.rules.iter().any(|rule| {
-            let stops = !rule.shadow && !matches!(rule.effect, Effect::Label(_));
-            stops && rule.when.as_ref().is_some_and(|when| when.reads.reaches("args", name))
+            rule.stops() && rule.when.as_ref().is_some_and(|when| when.reads.reaches("args", name))
         });
         // A pattern gives an id its shape, and leaves the choice of it open.
         let is_narrow = has("enum")

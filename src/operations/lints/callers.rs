@@ -72,7 +72,6 @@ fn reaches_outward(binding: &Binding) -> bool {
 fn is_guarded(binding: &Binding) -> bool {
     binding.profile.requires_approval
         || binding.rules.iter().any(|rule| {
-            let stops = !rule.shadow && !matches!(rule.effect, Effect::Label(_));
-            stops && rule.when.as_ref().is_none_or(|when| when.reads.run_history())
+            rule.stops() && rule.when.as_ref().is_none_or(|when| when.reads.run_history())
         })
 }

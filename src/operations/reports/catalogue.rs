@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Report, Section};
-use crate::config::real_path;
 use crate::model::{Caller, Timestamp, named};
 use crate::operations::Desk;
-use crate::policy::{self, Facts, Grant, History, Quarantine, Standing};
+use crate::operations::assumed::Assumed;
+use crate::policy::{self, History};
 use crate::snapshot::{Binding, Effect, Snapshot};
 
 named! {
@@ -42,7 +42,6 @@ pub fn matrix(snapshot: &Snapshot) -> Report {
 
 impl Desk {
     /// The matrix, for the callers that this operator may see.
-    #[allow(dead_code, reason = "it is for the admin listener")]
     pub fn matrix(&self, snapshot: &Snapshot) -> anyhow::Result<Report> {
         Ok(matrix_of(snapshot, self.callers(snapshot)?))
     }
@@ -159,31 +158,4 @@ fn conditions(binding: &Binding) -> (Access, Option<String>) {
     let access = found.iter().map(|(access, _)| *access).min().unwrap_or(Access::Yes);
     let reasons: Vec<_> = found.into_iter().map(|(_, why)| why).collect();
     (access, (!reasons.is_empty()).then(|| reasons.join("; ")))
-}
-
-/// A world with no kill and no drift.
-pub struct Assumed {
-    now: Timestamp,
-    standing: Standing,
-    quarantine: Quarantine,
-    history: History,
-}
-
-impl Assumed {
-    pub fn new(now: Timestamp, granted: Option<(&Caller, &str)>, history: History) -> Self {
-        let grant = granted.map(|(caller, tool)| Grant {
-            caller: caller.id.clone(),
-            tool: tool.to_owned(),
-            by: String::new(),
-            until: Timestamp(i64::MAX),
-            calls_left: None,
-        });
-        let standing = Standing { grants: Vec::from_iter(grant), ..Standing::default() };
-        Self { now, standing, quarantine: Quarantine::new(), history }
-    }
-
-    pub fn facts(&self) -> Facts<'_> {
-        let Self { now, standing, quarantine, history } = self;
-        Facts { now: *now, standing, quarantine, history, resolve: &real_path }
-    }
 }

@@ -15,7 +15,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::Desk;
-use crate::audit::Record;
+use crate::audit::{Record, Status};
 use crate::model::{Caller, Object, Timestamp};
 use crate::snapshot::{Permission, Snapshot};
 use crate::store::{AuditFilter, Logged};
@@ -115,4 +115,8 @@ impl Desk {
 
 fn flagged(record: &Record, flag: &str) -> bool {
     record.outcome.flags.iter().any(|has| has == flag)
+}
+
+fn ran(record: &Record) -> bool {
+    !matches!(record.outcome.status, Status::Denied | Status::ApprovalRequired)
 }

@@ -192,8 +192,7 @@ fn recovery(snapshot: &Snapshot) -> Section {
 
 fn upstreams(snapshot: &Snapshot) -> Section {
     let rows = snapshot.upstreams.iter().map(|(name, spec)| {
-        let pinned = snapshot.lock.upstreams.get(name);
-        let pinned = pinned.is_some_and(|pinned| pinned.accepts_launch(&spec.launch));
+        let pinned = snapshot.lock.accepts_launch(name, &spec.launch);
         json!([name, spec.launch.shown.join(" "), pinned, spec.place.to_string()])
     });
     Section::new("upstreams", "The servers behind the proxy.", "upstream launch pinned place", rows)

@@ -9,7 +9,7 @@ use crate::model::Timestamp;
 use crate::operations::Desk;
 
 /// Stands for every name that no binding has, since callers invent those without end.
-pub const UNBOUND: &str = "(unbound)";
+const UNBOUND: &str = "(unbound)";
 
 #[derive(Default)]
 struct Cluster {

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::catalogue::{Access, Cell, cells};
-use super::{Period, Report, Section};
-use crate::audit::Status;
+use super::{Period, Report, Section, ran};
 use crate::model::{Tier, Timestamp};
 use crate::operations::Desk;
 use crate::snapshot::Snapshot;
@@ -87,7 +86,7 @@ impl Desk {
         self.each_call(period, |record| {
             usage.first_call.get_or_insert(record.timestamp);
             // A refused or unanswered request is no use: a hijacked agent makes those too.
-            if !matches!(record.outcome.status, Status::Denied | Status::ApprovalRequired)
+            if ran(record)
                 && snapshot.callers.contains_key(&record.caller)
                 && snapshot.bindings.contains_key(&record.tool_name)
             {

@@ -51,7 +51,8 @@ pub fn read(path: &Path, project: &Path) -> anyhow::Result<Import> {
         import.notes.push(Note { server: name.clone(), message });
     }
     for entry in &document.entries {
-        // Claude Code repeats a server for each project that uses it.
+        // Claude Code repeats a server for each project that uses it. Repeats are compared under
+        // no name, since the name goes into the paths of their secret files.
         let meaning =
             server::translate("", entry, &document, project).map(|upstream| upstream.yaml);
         if !seen.insert((&entry.name, entry.body.to_string(), meaning)) {

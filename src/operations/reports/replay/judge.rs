@@ -9,8 +9,8 @@ use super::runs::{Runs, run_of};
 use crate::audit::{Record, Ruling, Status};
 use crate::model::json::canonical;
 use crate::model::{Caller, ErrorType, Harness, Kind, Object, StoreKey};
-use crate::operations::reports::catalogue::Assumed;
-use crate::operations::reports::flagged;
+use crate::operations::assumed::Assumed;
+use crate::operations::reports::{flagged, ran};
 use crate::policy::{self, Objection, Plan, Purpose, Question, Run, Verdict};
 use crate::redact::contains_marker;
 use crate::snapshot::{Binding, Effect, Expectation, Snapshot};
@@ -172,10 +172,6 @@ impl<'a> Judge<'a> {
             binding.limits.iter().for_each(|limit| self.ledger.miss(limit, record.timestamp));
         }
     }
-}
-
-fn ran(record: &Record) -> bool {
-    !matches!(record.outcome.status, Status::Denied | Status::ApprovalRequired)
 }
 
 fn stopped_by_circumstance(record: &Record) -> bool {
