@@ -1,6 +1,7 @@
 //! The `issuers` of `toolbound.yaml`.
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use url::Url;
@@ -44,7 +45,8 @@ impl Reader<'_> {
         let audience = fields.require("audience", "https://tools.example.com/mcp");
         let audiences = audience.and_then(|node| self.audiences(node));
         let jwks_url = fields.get("jwks_url").and_then(|node| self.url(node));
-        let authorities = fields.get("ca_file").and_then(|node| self.authorities(node));
+        let (ca_file, authorities) =
+            fields.get("ca_file").and_then(|node| self.authorities(node)).unzip();
         let scopes = fields.items("scopes").iter().filter_map(|node| self.scope(node)).collect();
         let claims = fields.get("claims").map(|node| self.claims(node)).unwrap_or_default();
         let require = fields.items("require").iter();
@@ -55,6 +57,7 @@ impl Reader<'_> {
             audiences: audiences?,
             jwks_url: jwks_url.map(|(_, parsed)| parsed),
             authorities,
+            ca_file,
             scopes,
             claims,
         })
@@ -82,7 +85,7 @@ impl Reader<'_> {
         Some(audiences)
     }
 
-    fn authorities(&self, node: &Node) -> Option<Vec<u8>> {
+    fn authorities(&self, node: &Node) -> Option<(PathBuf, Vec<u8>)> {
         let path = self.folders.project.join(self.text(node)?);
         let mut pem = Vec::new();
         let problem = match std::fs::File::open(&path)
@@ -90,7 +93,7 @@ impl Reader<'_> {
         {
             Err(error) => format!("cannot read {}: {error}", path.display()),
             Ok(_) => match reqwest::Certificate::from_pem_bundle(&pem) {
-                Ok(found) if !found.is_empty() => return Some(pem),
+                Ok(found) if !found.is_empty() => return Some((path, pem)),
                 _ => format!("{} holds no certificate", path.display()),
             },
         };

@@ -23,6 +23,7 @@ pub fn elsewhere(root: &Node, ops: &Ops, folders: &Folders) -> Vec<PathBuf> {
         Transport::Http(http) => http.ca_file.clone(),
         Transport::Stdio(_) => None,
     }));
+    paths.extend(ops.issuers.iter().filter_map(|issuer| issuer.ca_file.clone()));
     paths
 }
 

@@ -148,6 +148,7 @@ mod tests {
             url,
             audiences: Vec::new(),
             authorities: None,
+            ca_file: None,
             scopes: Vec::new(),
             claims: Default::default(),
             require: Vec::new(),

@@ -1,5 +1,7 @@
 //! A token issuer that the proxy trusts.
 
+use std::path::PathBuf;
+
 use url::Url;
 
 use crate::model::named;
@@ -15,6 +17,7 @@ pub struct Issuer {
     pub jwks_url: Option<Url>,
     /// PEM certificates trusted for this issuer, beside the system's.
     pub authorities: Option<Vec<u8>>,
+    pub ca_file: Option<PathBuf>,
     /// What clients are told to ask the issuer for.
     pub scopes: Vec<String>,
     pub claims: ClaimNames,

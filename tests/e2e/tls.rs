@@ -8,7 +8,7 @@ use reqwest::{Certificate, RequestBuilder};
 use crate::support::*;
 
 /// Writes `NAME.pem` and `NAME.key`, self-signed for 127.0.0.1.
-fn issue(project: &Project, name: &str) {
+pub fn issue(project: &Project, name: &str) {
     let config = "[req]\nprompt=no\ndistinguished_name=dn\nx509_extensions=ext\n\
                   [dn]\nCN=toolbound\n[ext]\nsubjectAltName=IP:127.0.0.1\n";
     project.write("openssl.cnf", config);

@@ -103,8 +103,12 @@ fn the_projects_own_files_are_denied_even_within_an_allowed_folder() {
     constrain(&project, &upstream, json!({"paths": {"within": ["{{workspace}}"]}}));
     let retention = json!({"keep": "1d", "archive": "old"});
     project.configure(json!({"audit": {"retention": retention, "checkpoints": {"file": "kept"}}}));
+    crate::tls::issue(&project, "authority");
+    let issuer = json!({"url": "https://127.0.0.1:1", "audience": "a", "ca_file": "authority.pem"});
+    project.configure(json!({"issuers": {"own": issuer}}));
     let bot = project.stdio("bot", Era::Modern);
     for own in [
+        "authority.pem",
         "old/audit.jsonl",
         "kept",
         "toolbound.yaml",
