@@ -106,6 +106,9 @@ fn write(lock: &Lock, path: &Path) -> std::io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let draft = path.with_added_extension(format!("{}.tmp", std::process::id()));
     let mut file = std::fs::File::create(&draft)?;
+    if let Ok(old) = path.metadata() {
+        file.set_permissions(old.permissions())?;
+    }
     file.write_all(lock.render().as_bytes())?;
     file.sync_all()?;
     std::fs::rename(draft, path)

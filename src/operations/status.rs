@@ -45,7 +45,7 @@ impl Desk {
             upstreams: last_seen(&processes, snapshot),
             proxies,
             kills: self.kills().await?,
-            pending_approvals: self.tickets(false).await?.len(),
+            pending_approvals: self.inbox().await?.len(),
             unsettled_calls: self.unsettled().await?.len(),
         })
     }
