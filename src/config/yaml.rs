@@ -11,6 +11,11 @@ use super::diagnostics::Diagnostics;
 use crate::model::Place;
 
 const MAX_NODES: usize = 2_000_000;
+/// All but the first are the parser's own.
+const LIMITS: &str = "a file may have 2000000 values, 64 levels and 50000 aliases, which may \
+                      stand for 1000000 values and 64 MiB; split it, or flatten it";
+const SYNTAX: &str =
+    "indent with spaces, give each key once, and quote text that has `:`, `#`, `*`, `!` or `{`";
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -52,10 +57,15 @@ impl Node {
             Err(error) => {
                 let line = error.location().map_or(1, |location| location.line());
                 let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+                // The parser has many errors for its limits, some inside others.
+                let is_limit =
+                    ["limits breached", "limit exceeded"].iter().any(|it| message.contains(it));
+                let (what, help) =
+                    if is_limit { ("past a limit", LIMITS) } else { ("not valid YAML", SYNTAX) };
                 diagnostics.error(
                     &Place { file, line },
-                    format!("this is not valid YAML: {message}"),
-                    "indent with spaces, give each key once, and quote text that has `:`, `#`, `*`, `!` or `{`",
+                    format!("this is {what}: {message}"),
+                    help,
                 );
                 Vec::new()
             }

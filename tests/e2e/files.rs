@@ -85,7 +85,7 @@ fn aliases_work_but_cannot_blow_up() {
     let level = |n: u32| format!("  k{n}: &k{n} [{}]\n", vec![format!("*k{}", n - 1); 9].join(","));
     let levels: String = (1..15).map(level).collect();
     project.write("policies/more.yaml", format!("data:\n  k0: &k0 [x]\n{levels}"));
-    project.run(&["check"]).exits(2).says("policies/more.yaml");
+    project.run(&["check"]).exits(2).says("policies/more.yaml").says("50000 aliases");
 }
 
 #[test]
