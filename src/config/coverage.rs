@@ -25,7 +25,9 @@ pub struct Selector(Vec<Pattern>);
 
 struct Pattern {
     place: Place,
-    glob: GlobMatcher,
+    text: String,
+    /// `None` for a plain name, as most are: each is held against every binding.
+    glob: Option<GlobMatcher>,
     /// It is matched against `upstream/their_name`.
     upstream: bool,
 }
@@ -40,8 +42,8 @@ impl Selector {
                 diagnostics.error(&list.place, "an empty list covers no tool", help);
             }
             patterns.extend(list.items().iter().filter_map(|node| {
-                let glob = read_glob(node, diagnostics)?.compile_matcher();
-                Some(Pattern { place: node.place.clone(), glob, upstream })
+                let (text, glob) = matcher(&read_glob(node, diagnostics)?);
+                Some(Pattern { place: node.place.clone(), text, glob, upstream })
             }));
         }
         Self(patterns)
@@ -57,7 +59,7 @@ impl Selector {
         for pattern in self.0.iter().filter(unused) {
             let names: Vec<_> =
                 drafts.iter().map(|draft| pattern.subject(&draft.profile)).collect();
-            let glob = pattern.glob.glob().glob();
+            let glob = &pattern.text;
             let help = match nearest(glob, names.iter().map(AsRef::as_ref)) {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => "bind a tool that it matches, or remove it".to_owned(),
@@ -69,7 +71,8 @@ impl Selector {
 
 impl Pattern {
     fn matches(&self, profile: &Profile) -> bool {
-        self.glob.is_match(&*self.subject(profile))
+        let subject = self.subject(profile);
+        self.glob.as_ref().map_or(subject == self.text, |glob| glob.is_match(&*subject))
     }
 
     fn subject<'a>(&self, profile: &'a Profile) -> std::borrow::Cow<'a, str> {
@@ -78,6 +81,11 @@ impl Pattern {
             false => profile.name.as_str().into(),
         }
     }
+}
+
+fn matcher(glob: &Glob) -> (String, Option<GlobMatcher>) {
+    let is_plain = !glob.glob().contains(['*', '?', '[', '{', '\\']);
+    (glob.glob().to_owned(), (!is_plain).then(|| glob.compile_matcher()))
 }
 
 pub fn read_glob(node: &Node, diagnostics: &Diagnostics) -> Option<Glob> {
@@ -112,5 +120,24 @@ pub fn check_arguments(
         };
         let message = format!("`args.{name}` is not an argument of {}", lacking.name());
         diagnostics.error(place, message, help);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_taken_for_a_plain_name_matches_that_name_alone() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let letters: Vec<_> = "aaA./-,!*?[]{}\\".chars().collect();
+        let mut word =
+            || (0..random.usize(1..4)).map(|_| random.choice(&letters).unwrap()).collect();
+        let words: Vec<String> = (0..300).map(|_| word()).collect();
+        for glob in words.iter().filter_map(|word| Glob::new(word).ok()) {
+            let (text, None) = matcher(&glob) else { continue };
+            let whole = glob.compile_matcher();
+            assert!(words.iter().all(|name| whole.is_match(name) == (*name == text)), "{text}");
+        }
     }
 }
