@@ -10,20 +10,38 @@ use crate::model::Object;
 #[derive(Debug)]
 pub struct Declared {
     document: Document,
+    /// The names at the top level.
+    names: Vec<String>,
     /// Paths that stay shut even inside a free-form object.
     reserved: Vec<Path>,
 }
 
 impl Declared {
     pub fn new(document: Document, reserved: Vec<Path>) -> Self {
-        Self { document, reserved }
+        let level = Level::new(&document, &[&document.root]);
+        let mut names: Vec<_> = level.names().map(String::from).collect();
+        names.sort();
+        Self { document, names, reserved }
     }
 
     /// Complains of each undeclared name, and returns the rest so that none is reported twice.
     pub fn without_undeclared(&self, mut value: Value, complaints: &mut Complaints) -> Value {
-        let level = Level::new(&self.document, &[&self.document.root]);
-        self.visit(&mut value, &level, &mut Path::new(), complaints);
+        if !value.as_object().is_some_and(|arguments| self.is_flat_and_declared(arguments)) {
+            self.visit_all(&mut value, complaints);
+        }
         value
+    }
+
+    /// As most calls are. There is then nothing to complain of.
+    fn is_flat_and_declared(&self, arguments: &Object) -> bool {
+        arguments
+            .iter()
+            .all(|(name, value)| !nests(value) && self.names.binary_search(name).is_ok())
+    }
+
+    fn visit_all(&self, value: &mut Value, complaints: &mut Complaints) {
+        let level = Level::new(&self.document, &[&self.document.root]);
+        self.visit(value, &level, &mut Path::new(), complaints);
     }
 
     fn visit(&self, value: &mut Value, level: &Level, at: &mut Path, complaints: &mut Complaints) {
@@ -82,4 +100,36 @@ impl Declared {
 
 fn nests(value: &Value) -> bool {
     value.is_object() || value.is_array()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_short_cut_for_flat_arguments_finds_what_the_whole_visit_finds() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let schemas = [json!({}), json!(false), json!({"properties": {"a": {}}})];
+        let values = [json!(1), json!(null), json!({"a": 1}), json!([{"b": 1}])];
+        let mut some_of = |values: &[Value]| -> Value {
+            let count = random.usize(0..4);
+            let mut entry =
+                || (random.choice(["a", "A", "b", "c"]), random.choice(values).cloned());
+            (0..count).filter_map(|_| Some(entry()).and_then(|(key, it)| key.zip(it))).collect()
+        };
+        for round in 0..2000 {
+            let schema = json!({
+                "properties": some_of(&schemas),
+                "anyOf": [{"properties": some_of(&schemas)}],
+                "additionalProperties": round % 2 == 0,
+            });
+            let declared = Declared::new(Document::load(&schema).unwrap(), vec![vec!["c".into()]]);
+            let (mut whole, [mut one, mut other]) = (some_of(&values), Default::default());
+            let short = declared.without_undeclared(whole.clone(), &mut one);
+            declared.visit_all(&mut whole, &mut other);
+            assert_eq!((short, one.into_result()), (whole, other.into_result()), "{schema}");
+        }
+    }
 }
