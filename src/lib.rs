@@ -16,6 +16,8 @@ mod config;
 mod contract;
 mod demo;
 mod expression;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gateway;
 mod identity;
 mod mcp;

@@ -44,8 +44,8 @@ pub fn router(
             return (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n");
         }
         // An upstream that is down costs only its own calls, but with no store there are none.
-        match gateway.store.write(Durability::Committed, |tx| tx.revisions()).await {
-            Ok(_) => (StatusCode::OK, "ready\n"),
+        match gateway.store.write(Durability::Committed, |tx| tx.prove_writable()).await {
+            Ok(()) => (StatusCode::OK, "ready\n"),
             Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store is unavailable\n"),
         }
     };
@@ -56,8 +56,10 @@ pub fn router(
 }
 
 async fn scrape(gateway: &Gateway, files_are_stale: bool) -> Registry {
-    let stored =
-        gateway.store.write(Durability::Committed, |tx| Ok((tx.standing()?, tx.tickets(false)?)));
+    let stored = gateway.store.write(Durability::Committed, |tx| {
+        tx.prove_writable()?;
+        Ok((tx.standing()?, tx.tickets(false)?))
+    });
     let stored = tokio::time::timeout(STORE_PATIENCE, stored).await.ok().and_then(Result::ok);
     let snapshot = gateway.snapshot();
     let mut registry = gateway.metrics.registry(&snapshot);

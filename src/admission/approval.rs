@@ -1,3 +1,5 @@
+//! Finds or opens the ticket of a call that needs approval.
+
 use std::time::Duration;
 
 use serde_json::Value;
@@ -18,12 +20,7 @@ pub enum Approval {
 }
 
 /// Finds this call's ticket, or opens one. Puts its id in the record.
-pub fn look_up(
-    tx: &mut Tx,
-    application: &mut Application,
-    plan: &Plan,
-    arguments: &str,
-) -> Stored<Approval> {
+pub fn look_up(tx: &mut Tx, application: &mut Application, plan: &Plan) -> Stored<Approval> {
     // A hold can lapse, with a label or a limit's window, while its ticket still stands.
     if plan.needs.is_empty() && (plan.purpose != Purpose::Call || !plan.binding.has_holding_guard())
     {
@@ -33,7 +30,7 @@ pub fn look_up(
         let message = "Only a call can be held for approval, and this needs one.";
         return Ok(Approval::Refused(Objection::new(ErrorType::Authorization, message)));
     }
-    let fingerprint = fingerprint(tx, application, plan, arguments);
+    let fingerprint = fingerprint(tx, application, plan, &plan.canonical_arguments());
     let Some(mut ticket) = tx.ticket_for(&fingerprint)? else {
         if plan.needs.is_empty() {
             return Ok(Approval::Unneeded);

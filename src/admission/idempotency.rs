@@ -1,9 +1,11 @@
+//! Tells a repeated call from a new one.
+
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::Application;
-use crate::model::{ErrorType, Executed};
+use crate::model::{ErrorType, Executed, StoreKey};
 use crate::policy::{Objection, Plan, Purpose};
 use crate::store::{Claim, ClaimState, Stored, Tx};
 
@@ -20,37 +22,61 @@ pub enum Prior {
     Conflict(Objection),
 }
 
+/// What makes a later call a repeat of this one.
+pub struct Sameness {
+    pub scope: String,
+    key: String,
+    window: Duration,
+    input_hash: String,
+}
+
+impl Sameness {
+    /// `None` for a call that needs no key.
+    pub fn of(secret: &StoreKey, application: &Application, plan: &Plan) -> Option<Self> {
+        let binding = &plan.binding;
+        if !binding.is_idempotent() || plan.purpose != Purpose::Call {
+            return None;
+        }
+        let Application { caller, run, record, .. } = application;
+        let (owner, tool, arguments) = (caller.owner(), binding.name(), plan.canonical_arguments());
+        let window = binding.retry.idempotency_window;
+        // After the window the same scope is a new call, for the upstream too.
+        let for_window = |scope: String| {
+            let key = secret.hash("idempotency key", &[&scope, &record.audit_id]);
+            (scope, key, window)
+        };
+        let (scope, key, window) = match (&run.harness.run_id, &run.harness.step_id) {
+            (Some(run), Some(step)) => {
+                let scope = secret.hash("idempotency by step", &[&owner, run, step, tool]);
+                (scope.clone(), scope, window.max(STEP_MEMORY))
+            }
+            (None, Some(step)) => {
+                for_window(secret.hash("idempotency by step alone", &[&owner, step, tool]))
+            }
+            (_, None) => {
+                for_window(secret.hash("idempotency by arguments", &[&owner, tool, &arguments]))
+            }
+        };
+        Some(Self {
+            scope,
+            key,
+            window,
+            input_hash: secret.hash("idempotent input", &[&arguments]),
+        })
+    }
+}
+
 /// What is known of earlier calls with this call's key. Puts the key in the record.
 pub fn look_up(
     tx: &mut Tx,
     application: &mut Application,
     plan: &Plan,
-    arguments: &str,
+    sameness: Option<Sameness>,
 ) -> Stored<Prior> {
-    let binding = &plan.binding;
-    if !binding.is_idempotent() || plan.purpose != Purpose::Call {
+    let Some(Sameness { scope, key, window, input_hash }) = sameness else {
         return Ok(Prior::Unneeded);
-    }
-    let Application { caller, run, record, process, .. } = application;
-    let (owner, tool, window) = (caller.owner(), binding.name(), binding.retry.idempotency_window);
-    // After the window the same scope is a new call, for the upstream too.
-    let for_window = |scope: String| {
-        let key = tx.key.hash("idempotency key", &[&scope, &record.audit_id]);
-        (scope, key, window)
     };
-    let (scope, key, window) = match (&run.harness.run_id, &run.harness.step_id) {
-        (Some(run), Some(step)) => {
-            let scope = tx.key.hash("idempotency by step", &[&owner, run, step, tool]);
-            (scope.clone(), scope, window.max(STEP_MEMORY))
-        }
-        (None, Some(step)) => {
-            for_window(tx.key.hash("idempotency by step alone", &[&owner, step, tool]))
-        }
-        (_, None) => {
-            for_window(tx.key.hash("idempotency by arguments", &[&owner, tool, arguments]))
-        }
-    };
-    let input_hash = tx.key.hash("idempotent input", &[arguments]);
+    let (Application { caller, record, process, .. }, binding) = (application, &plan.binding);
     let prior = tx.claim(&scope)?;
     let key = prior
         .as_ref()
@@ -84,7 +110,7 @@ pub fn look_up(
             audit_id: record.audit_id.clone(),
             caller: caller.id.clone(),
             tenant_id: caller.tenant.clone(),
-            tool_name: tool.to_owned(),
+            tool_name: binding.name().to_owned(),
             process: process.to_string(),
             claimed_at: tx.now,
             deadline: tx.now + binding.retry.timeout + GRACE,

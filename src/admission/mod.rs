@@ -17,13 +17,12 @@ pub use receipt::{Ending, Receipt};
 use serde_json::Value;
 
 use self::approval::Approval;
-use self::idempotency::Prior;
+use self::idempotency::{Prior, Sameness};
 use crate::audit::{Outcome, Record, Ruling, Status, clean};
-use crate::model::json::canonical;
 use crate::model::{Caller, ErrorType, Executed, Failure, Object};
 use crate::policy::{CallIds, Decision, History, Objection, Plan, Run, Standing, Verdict};
 use crate::snapshot::Snapshot;
-use crate::store::{Durability, RunOwner, Store, Stored, Ticket, Tx};
+use crate::store::{Durability, Store, StoreError, Stored, Ticket, Tx};
 
 /// A decision, with what it was made from.
 pub struct Application {
@@ -52,14 +51,19 @@ pub enum Admission {
     Replay(Value),
     Refused(Failure),
     Hidden,
+    /// The store works, but is not the one that operators would reach.
+    Misplaced(StoreError),
 }
 
-pub async fn admit(
+pub fn admit(
     store: &Store,
     application: Application,
     decision: Decision,
-) -> Stored<Admission> {
-    let has_effect = matches!(&decision.verdict, Verdict::Proceed(plan) if plan.binding.writes());
+) -> impl Future<Output = Stored<Admission>> {
+    let plan = if let Verdict::Proceed(plan) = &decision.verdict { Some(plan) } else { None };
+    let has_effect = plan.is_some_and(|plan| plan.binding.writes());
+    let sameness = plan.and_then(|plan| Sameness::of(store.key(), &application, plan));
+    let claim = sameness.as_ref().map(|sameness| sameness.scope.clone());
     let durability = if has_effect { Durability::Synced } else { Durability::Committed };
     let undo = |admission| {
         if let Admission::Permitted(permitted) = admission {
@@ -67,11 +71,19 @@ pub async fn admit(
             tokio::spawn(receipt.withdraw(store.clone()));
         }
     };
-    store.write_or_undo(durability, move |tx| application.settle(tx, decision), undo).await
+    store.write_call(durability, claim, move |tx| application.settle(tx, decision, sameness), undo)
 }
 
 impl Application {
-    fn settle(mut self, tx: &mut Tx, decision: Decision) -> Stored<Admission> {
+    fn settle(
+        mut self,
+        tx: &mut Tx,
+        decision: Decision,
+        sameness: Option<Sameness>,
+    ) -> Stored<Admission> {
+        if let Err(error) = tx.check_placement() {
+            return Ok(Admission::Misplaced(error));
+        }
         let reads_history = decision.binding.is_some_and(|binding| binding.reads.run_history());
         let history = match &self.run.key {
             Some(run) if reads_history => tx.history(run)?,
@@ -83,7 +95,7 @@ impl Application {
         match decision.verdict {
             Verdict::Hidden(objection) => self.refuse(tx, objection).map(|_| Admission::Hidden),
             Verdict::Refused(objection) => self.refuse(tx, objection),
-            Verdict::Proceed(plan) => self.proceed(tx, *plan, decision.shadowed),
+            Verdict::Proceed(plan) => self.proceed(tx, *plan, sameness, decision.shadowed),
         }
     }
 
@@ -92,10 +104,10 @@ impl Application {
         &mut self,
         tx: &mut Tx,
         mut plan: Plan,
+        sameness: Option<Sameness>,
         mut shadowed: Option<Objection>,
     ) -> Stored<Admission> {
-        let final_arguments = canonical(&Value::Object(plan.outgoing.clone()));
-        let claim = match idempotency::look_up(tx, self, &plan, &final_arguments)? {
+        let claim = match idempotency::look_up(tx, self, &plan, sameness)? {
             Prior::Unneeded => None,
             Prior::Fresh(claim) => Some(claim),
             Prior::Running(scope) if self.may_wait => return Ok(Admission::Duplicate(scope)),
@@ -112,7 +124,7 @@ impl Application {
             Ok(charges) => charges,
             Err(objection) => return self.refuse(tx, objection),
         };
-        let ticket = match approval::look_up(tx, self, &plan, &final_arguments)? {
+        let ticket = match approval::look_up(tx, self, &plan)? {
             Approval::Unneeded => None,
             Approval::Given(ticket) => Some(ticket),
             Approval::Pending(ticket) => return self.hold(tx, ticket),
@@ -218,9 +230,7 @@ impl Application {
     }
 
     fn extend_run(&self, tx: &mut Tx, plan: &Plan) -> Stored<()> {
-        let Caller { id, user, tenant, .. } = Caller::clone(&self.caller);
-        let owner = RunOwner { caller: id, user_id: user, tenant_id: tenant };
         let ends = tx.now + self.snapshot.settings.run_memory;
-        tx.extend_run(&plan.run, &owner, plan.binding.name(), &plan.labels, ends)
+        tx.extend_run(&plan.run, &self.caller, plan.binding.name(), &plan.labels, ends)
     }
 }

@@ -16,8 +16,8 @@ const WITHDRAW_AGAIN: Duration = Duration::from_secs(1);
 pub struct Receipt {
     pub audit_id: String,
     at: Timestamp,
-    claim: Option<Claim>,
-    ticket: Option<Ticket>,
+    claim: Option<Box<Claim>>,
+    ticket: Option<Box<Ticket>>,
     buckets: Vec<String>,
     /// The caller and the tool.
     grant: Option<(String, String)>,
@@ -61,8 +61,8 @@ impl Receipt {
         Ok(Self {
             audit_id: record.audit_id.clone(),
             at: tx.now,
-            claim,
-            ticket,
+            claim: claim.map(Box::new),
+            ticket: ticket.map(Box::new),
             buckets,
             grant,
             admitted: tx.head()?,
@@ -72,6 +72,10 @@ impl Receipt {
 
     pub fn has_key(&self) -> bool {
         self.claim.is_some()
+    }
+
+    pub fn claim_scope(&self) -> Option<String> {
+        self.claim.as_ref().map(|claim| claim.scope.clone())
     }
 
     /// Records the outcome. It may be tried again after a commit whose answer was lost, and gives
@@ -124,14 +128,14 @@ impl Receipt {
             };
             // An operator may have settled it meanwhile, and another call taken the key.
             if tx.claim(&claim.scope)?.is_none_or(|stored| stored.audit_id == claim.audit_id) {
-                tx.save_claim(&Claim { state, ..claim.clone() }, answer)?;
+                tx.save_claim(&Claim { state, ..Claim::clone(claim) }, answer)?;
             }
         }
         if !matches!(ending, Ending::NeverLeft) {
             return Ok(());
         }
         if let Some(ticket) = &self.ticket {
-            tx.save_ticket(&Ticket { state: TicketState::Approved, ..ticket.clone() })?;
+            tx.save_ticket(&Ticket { state: TicketState::Approved, ..Ticket::clone(ticket) })?;
         }
         if let Some((caller, tool)) = &self.grant {
             tx.count_grant(caller, tool, 1)?;

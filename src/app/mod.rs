@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +22,8 @@ use crate::snapshot::Snapshot;
 use crate::store::{Durability, Process, Store};
 use crate::{admin, mcp};
 
+/// Parsing CEL and schemas recurses, and unoptimised frames are large.
+const STACK_BYTES: usize = 16 << 20;
 const DRAIN: Duration = Duration::from_secs(10);
 /// For the last answers to be written, once every call has its outcome.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -40,23 +43,22 @@ pub async fn serve(folders: Folders) -> anyhow::Result<()> {
         Listener::bind(address, tls).await.with_context(|| format!("`{key}` cannot use {address}"))
     };
     let public = bind("listen", listeners.listen, listeners.tls.as_ref()).await?;
-    let private =
-        bind("admin_listen", listeners.admin_listen, listeners.admin_tls.as_ref()).await?;
+    let aside = thread_aside()?;
+    let private = bind("admin_listen", listeners.admin_listen, listeners.admin_tls.as_ref());
+    let private = tokio::task::block_in_place(|| aside.block_on(private))?;
     let app = App::start_proxy(folders, stamp, snapshot, "serve").await?;
     tracing::info!("listening on {}/mcp", public.url());
     tracing::info!("admin on {}", private.url());
 
     // Probes are answered to the end, so that a balancer sees readiness drop.
     let admin = admin::router(app.gateway.clone(), app.report.subscribe(), stop.clone());
-    let admin = tokio::spawn(private.serve(admin, CancellationToken::new()));
-    let serving = tokio::spawn(
-        public.serve(mcp::http::router(app.gateway.clone(), stop.clone()), stop.clone()),
-    );
+    aside.spawn(private.serve(admin, CancellationToken::new()));
+    let endpoint = mcp::http::Endpoint::new(app.gateway.clone(), stop.clone());
+    let serving = tokio::spawn(public.serve(endpoint, stop.clone()));
     stop.cancelled().await;
     tracing::info!("shutting down");
     app.stop().await;
     let _ = tokio::time::timeout(LAST_WORDS, serving).await;
-    admin.abort();
     Ok(())
 }
 
@@ -126,6 +128,24 @@ impl App {
     }
 }
 
+/// For the admin listener, so that probes and kills never queue behind calls. It ends with the process.
+fn thread_aside() -> std::io::Result<Handle> {
+    let runtime = runtime().worker_threads(1).thread_name("admin").build()?;
+    Ok(Box::leak(Box::new(runtime)).handle().clone())
+}
+
+pub fn runtime() -> Builder {
+    let mut builder = Builder::new_multi_thread();
+    // A call that moves between cores costs more, and the store, large messages and child servers
+    // need cores too.
+    if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        builder.worker_threads(cores.div_ceil(2));
+    }
+    builder.thread_stack_size(STACK_BYTES).enable_all();
+    builder
+}
+
 fn load(folders: &Folders) -> Result<Snapshot, config::Invalid> {
     let loaded = config::load(folders)?;
     for warning in &loaded.warnings {
@@ -136,10 +156,7 @@ fn load(folders: &Folders) -> Result<Snapshot, config::Invalid> {
 
 /// Tripped by Ctrl-C or SIGTERM.
 pub fn on_signal() -> std::io::Result<CancellationToken> {
-    #[cfg(unix)]
     let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    #[cfg(windows)]
-    let mut terminate = tokio::signal::windows::ctrl_close()?;
     let stop = CancellationToken::new();
     let trip = stop.clone();
     tokio::spawn(async move {

@@ -37,7 +37,7 @@ pub async fn run(
                     let revision = snapshot.revision.clone();
                     operators_published =
                         publish_operators(&gateway.store, &snapshot).await.is_ok();
-                    gateway.replace(snapshot);
+                    retire(gateway.replace(snapshot));
                     gateway.upstreams.connect_all();
                     tracing::info!("reloaded: policy revision {revision}");
                     report.send_modify(|report| {
@@ -60,6 +60,16 @@ pub async fn run(
                 publish_operators(&gateway.store, &gateway.snapshot()).await.is_ok();
         }
     }
+}
+
+/// Freeing thousands of bindings takes a while, so no call should be the one to do it.
+fn retire(old: Arc<Snapshot>) {
+    tokio::spawn(async move {
+        while Arc::strong_count(&old) > 1 {
+            tokio::time::sleep(POLL).await;
+        }
+        spawn_blocking(move || drop(old));
+    });
 }
 
 /// Commands check operators against these, so that a bad edit locks nobody out.

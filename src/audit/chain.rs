@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::json::json_text;
 use crate::model::{StoreKey, Timestamp, named};
 
 pub const ROOT_CHAIN: &str = "root";
@@ -66,7 +67,7 @@ impl Entry {
     fn mac_after(&self, head: &Head, key: &StoreKey) -> String {
         let position = format!("{} {}", self.seq, self.at.0);
         let span = self.span.map(|(earliest, latest)| [earliest.0, latest.0]);
-        let columns = serde_json::json!([self.caller, self.tool, self.decision, span]).to_string();
+        let columns = json_text(&(&self.caller, &self.tool, &self.decision, span));
         key.hash(
             "audit",
             &[&head.mac, &self.chain, &position, &self.kind, &self.audit_id, &columns, &self.body],

@@ -1,4 +1,5 @@
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::model::text::shorten;
@@ -112,6 +113,40 @@ pub struct Action {
     pub details: Value,
 }
 
+impl Record {
+    /// As its first entry is stored: most fields of most records are null, which reads the same
+    /// when it is left out.
+    pub fn without_nulls(&self) -> impl Serialize {
+        WithoutNulls(self)
+    }
+}
+
+struct WithoutNulls<'a>(&'a Record);
+
+impl Serialize for WithoutNulls<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        // The pattern names every field, so a new one cannot be forgotten here.
+        macro_rules! entries {
+            ($kind:ident = $value:expr; $($always:ident)*; $($optional:ident)*; $($rest:ident)?) => {
+                let $kind { $($always,)* $($optional,)* $($rest)? } = $value;
+                $(map.serialize_entry(stringify!($always), $always)?;)*
+                $(if $optional.is_some() { map.serialize_entry(stringify!($optional), $optional)?; })*
+            };
+        }
+        entries!(Record = self.0;
+            audit_id timestamp request_id caller tool_name decision shadow policy_revision input_hash;
+            run_id workflow model user_id tenant_id tool_version upstream tier side_effect_level
+            risk_level reason rule arguments trusted_context approval_id approvers idempotency_key
+            context;
+            outcome);
+        entries!(Outcome = outcome;
+            status attempts flags;
+            error_type output_hash affected_object_refs redactions latency_ms;);
+        map.end()
+    }
+}
+
 impl Outcome {
     pub fn new(status: Status) -> Self {
         Self {
@@ -161,6 +196,9 @@ pub fn clean(text: &str) -> String {
 
 /// Values that a record keeps in clear: redacted all the same, and cut when they are long.
 pub fn in_clear(values: Object, redactor: &Redactor) -> Option<Object> {
+    if values.is_empty() {
+        return None;
+    }
     let mut values = Value::Object(values);
     redactor.value(&mut values).ok()?;
     let Value::Object(mut values) = values else { return None };
@@ -170,5 +208,41 @@ pub fn in_clear(values: Object, redactor: &Redactor) -> Option<Object> {
             *value = shorten(value.as_str().unwrap_or(&text), MAX_VALUE_BYTES).into();
         }
     }
-    (!values.is_empty()).then_some(values)
+    Some(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_stored_form_is_the_whole_record_less_its_nulls() {
+        let always = json!({
+            "audit_id": "a", "timestamp": "2026-01-01T00:00:00.000Z", "request_id": "r",
+            "caller": "c", "tool_name": "t", "decision": "held", "shadow": true,
+            "policy_revision": "p", "input_hash": "i", "status": "failed", "attempts": 2,
+            "flags": ["f"],
+        });
+        let optional = json!({
+            "run_id": "1", "workflow": "2", "model": "3", "user_id": "4", "tenant_id": "5",
+            "tool_version": "6", "upstream": "7", "tier": "financial", "side_effect_level": "read",
+            "risk_level": "low", "reason": "8", "rule": "9", "arguments": {"a": null},
+            "trusted_context": {}, "approval_id": "10", "approvers": [], "idempotency_key": "11",
+            "context": {}, "error_type": "timeout", "output_hash": "12", "redactions": 0,
+            "affected_object_refs": [], "latency_ms": 0,
+        });
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let mut fields = always.as_object().unwrap().clone();
+            fields.extend(
+                optional.as_object().unwrap().clone().into_iter().filter(|_| random.bool()),
+            );
+            let record: Record = serde_json::from_value(fields.into()).unwrap();
+            let mut whole = json!(record);
+            whole.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+            assert_eq!(json!(record.without_nulls()), whole);
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::model::json::canonical;
-use crate::model::text::is_invisible;
+use crate::model::text::has_invisible;
 use crate::model::{Kind, sha256_hex};
 use crate::redact::{MARKER, mask_held};
 
@@ -92,10 +92,10 @@ impl Definition {
     pub fn has_invisible_characters(&self) -> bool {
         fn any(value: &Value) -> bool {
             match value {
-                Value::String(text) => text.chars().any(is_invisible),
+                Value::String(text) => has_invisible(text),
                 Value::Array(items) => items.iter().any(any),
                 Value::Object(object) => {
-                    object.iter().any(|(key, value)| key.chars().any(is_invisible) || any(value))
+                    object.iter().any(|(key, value)| has_invisible(key) || any(value))
                 }
                 _ => false,
             }

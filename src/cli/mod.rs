@@ -41,9 +41,6 @@ use crate::operations::{Denied, Desk};
 use crate::snapshot::Snapshot;
 use crate::{app, demo};
 
-/// Parsing CEL and schemas recurses, and unoptimised frames are large.
-const STACK_BYTES: usize = 16 << 20;
-
 /// An MCP proxy that refuses by default: curated tools, checked calls, a durable audit record.
 #[derive(Parser)]
 #[command(version)]
@@ -186,10 +183,7 @@ pub fn run() -> ExitCode {
 
 fn execute(cli: Cli, output: Output) -> Answer {
     let context = Context { folders: Folders::new(cli.config, cli.workspace)?, output };
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .thread_stack_size(STACK_BYTES)
-        .enable_all()
-        .build()?;
+    let runtime = app::runtime().build()?;
     let answer = runtime.block_on(dispatch(cli.command, context));
     // A read of standard input cannot be cancelled, and would hold the exit.
     runtime.shutdown_background();

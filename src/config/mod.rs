@@ -47,7 +47,7 @@ use crate::catalog::{LOCK_FILE, Lock};
 use crate::expression::Constants;
 use crate::model::{Kind, Place};
 use crate::snapshot::issuer::Issuer;
-use crate::snapshot::{Operator, Snapshot, StoreLocation};
+use crate::snapshot::{Audiences, Operator, Snapshot, StoreLocation};
 
 pub struct Loaded {
     pub snapshot: Snapshot,
@@ -134,6 +134,7 @@ fn compile_project(folders: &Folders, against_lock: bool) -> Result<Loaded, Inva
         lock,
         bound,
         documents: documents.cloned().collect(),
+        audiences: Audiences::of(&bindings),
         bindings,
         caller_keys: policies.people.caller_keys(),
         callers: policies.people.callers,

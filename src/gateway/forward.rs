@@ -1,14 +1,14 @@
 //! Sends a permitted call, under its deadline and with the retries that its binding allows.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::journey::Journey;
-use super::{Gateway, relay, shape};
+use super::{Gateway, shape};
 use crate::admission::{Permit, Receipt};
 use crate::model::{ErrorType, Executed, Failure};
 use crate::policy::{Objection, Standing};
@@ -42,10 +42,10 @@ impl Gateway {
         loop {
             // A write with a key is left to finish: the client's retry then gets its result.
             let outlives_client = receipt.has_key() && binding.writes();
-            let left = CancellationToken::new();
+            let left = AtomicBool::new(false);
             let client_gone = async {
                 journey.client.cancel.cancelled().await;
-                if outlives_client && left.is_cancelled() {
+                if outlives_client && left.load(Ordering::Relaxed) {
                     std::future::pending().await
                 }
             };
@@ -79,7 +79,7 @@ impl Gateway {
         journey: &Journey,
         permit: &Permit,
         sent: &mut Sent,
-        left: &CancellationToken,
+        left: &AtomicBool,
     ) {
         let binding = &permit.plan().binding;
         let lease = match self.upstreams.acquire(permit).await {
@@ -92,11 +92,8 @@ impl Gateway {
             return sent.fail(failure);
         }
         sent.on_the_wire = true;
-        left.cancel();
-        let answer = relay::redacting(&journey.client, &binding.redactor, async |client| {
-            lease.send(permit, client).await
-        })
-        .await;
+        left.store(true, Ordering::Relaxed);
+        let answer = lease.send(permit, &journey.client).await;
         sent.left |= matches!(answer, Err(SendError::TurnedAway(_)));
         sent.flags = shape::error_flags(&answer);
         match answer

@@ -12,12 +12,12 @@ use crate::audit::{Context, Outcome, Record, Ruling, Status, clean, in_clear};
 use crate::model::json::canonical;
 use crate::model::{Call, Caller, Credential, ErrorType, Failure, Object, Timestamp, new_id};
 use crate::policy::{
-    self, Decision, History, Objection, Purpose, Question, Run, Standing, Verdict,
+    self, Decision, Facts, History, Objection, Purpose, Question, Run, Standing, Verdict,
 };
 use crate::snapshot::{Binding, RunScope, Snapshot};
 use crate::store::StoreError;
 use crate::telemetry::Span;
-use crate::wire::Client;
+use crate::wire::{Client, bulk};
 
 pub struct Journey {
     pub client: Client,
@@ -39,6 +39,8 @@ pub struct Journey {
     request_id: String,
     timestamp: Timestamp,
     input_hash: String,
+    /// Of the arguments.
+    weight: usize,
     recorded: bool,
     _running: (Slot, TaskTrackerToken),
 }
@@ -63,8 +65,12 @@ impl Journey {
         };
         let tracer = gateway.tracer.as_ref();
         let span = tracer.and_then(|tracer| tracer.begin(method, &client, &call.credential));
-        let arguments =
-            if call.arguments.is_null() { "{}".into() } else { canonical(&call.arguments) };
+        let weight = bulk::weight(&call.arguments);
+        let input_hash = bulk::run(weight, || {
+            let arguments =
+                if call.arguments.is_null() { "{}".into() } else { canonical(&call.arguments) };
+            gateway.key().hash("input", &[&call.name, &arguments])
+        });
         Ok(Self {
             client,
             caller,
@@ -77,7 +83,8 @@ impl Journey {
             malformed: None,
             binding: None,
             span,
-            input_hash: gateway.key().hash("input", &[&call.name, &arguments]),
+            input_hash,
+            weight,
             call,
             purpose,
             request_id: new_id("req"),
@@ -114,9 +121,8 @@ impl Journey {
                     purpose: &self.purpose,
                     run: &run,
                 };
-                gateway.with_facts(standing, history, |facts| {
-                    policy::decide(&self.snapshot, facts, &question)
-                })
+                let decide = |facts: &Facts| policy::decide(&self.snapshot, facts, &question);
+                bulk::run(self.weight, || gateway.with_facts(standing, history, decide))
             }
         };
         self.binding.clone_from(&decision.binding);

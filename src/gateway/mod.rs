@@ -8,7 +8,6 @@ mod journey;
 mod knowledge;
 mod load;
 mod outcome;
-mod relay;
 mod shape;
 mod subscription;
 mod watch;
@@ -26,10 +25,10 @@ use self::journey::Journey;
 use self::knowledge::Knowledge;
 use self::load::Load;
 use crate::admission::{self, Admission, Permit, Receipt};
-use crate::model::{Call, Caller, Failure, Harness, Kind, StoreKey, new_id};
+use crate::model::{Call, Caller, Failure, Kind, StoreKey, new_id};
 use crate::policy::{self, History, Purpose};
 use crate::snapshot::Snapshot;
-use crate::store::{Placement, Store};
+use crate::store::Store;
 use crate::telemetry::{Metrics, Tracer};
 use crate::upstream::Upstreams;
 use crate::wire::Client;
@@ -43,7 +42,6 @@ pub struct Gateway {
     snapshot: ArcSwap<Snapshot>,
     knowledge: Knowledge,
     load: Load,
-    placement: Placement,
     calls: TaskTracker,
     /// Shutdown, first step: calls that only wait are answered.
     draining: CancellationToken,
@@ -101,11 +99,11 @@ impl Gateway {
     async fn admit(&self, journey: &mut Journey) -> ControlFlow<Answer, (Permit, Receipt)> {
         let (mut standing, mut history) = (self.knowledge.standing(), History::default());
         loop {
-            if let Err(error) = self.placement.check() {
-                return ControlFlow::Break(Answer::Failed(journey.unrecorded(self, &error)));
-            }
-            let (application, decision) = journey.decide(self, &standing, &history);
-            let answer = match admission::admit(&self.store, application, decision).await {
+            let admitting = {
+                let (application, decision) = journey.decide(self, &standing, &history);
+                admission::admit(&self.store, application, decision)
+            };
+            let answer = match admitting.await {
                 Ok(Admission::Permitted(admitted)) => {
                     return ControlFlow::Continue(*admitted);
                 }
@@ -114,24 +112,26 @@ impl Gateway {
                     continue;
                 }
                 Ok(Admission::Held(ticket, failure)) => {
-                    self.hold(journey, &ticket, failure).await?;
+                    Box::pin(self.hold(journey, &ticket, failure)).await?;
                     continue;
                 }
                 Ok(Admission::Duplicate(scope)) => {
-                    self.await_twin(journey, &scope).await;
+                    Box::pin(self.await_twin(journey, &scope)).await;
                     continue;
                 }
                 Ok(Admission::Replay(answer)) => shape::replayed(answer),
                 Ok(Admission::Refused(failure)) => Answer::Failed(failure),
                 Ok(Admission::Hidden) => Answer::Unknown,
-                Err(error) => Answer::Failed(journey.unrecorded(self, &error)),
+                Ok(Admission::Misplaced(error)) | Err(error) => {
+                    Answer::Failed(journey.unrecorded(self, &error))
+                }
             };
             return ControlFlow::Break(answer);
         }
     }
 
     /// With the store down, a list is made from the last kills that were read: it allows nothing.
-    pub async fn list(&self, caller: &Caller, kind: Kind, _harness: &Harness) -> Vec<Arc<Value>> {
+    pub async fn list(&self, caller: &Caller, kind: Kind) -> Vec<Arc<Value>> {
         let _ = self.knowledge.refresh(&self.store).await;
         let (snapshot, standing) = (self.snapshot(), self.knowledge.standing());
         self.with_facts(&standing, &History::default(), |facts| {
@@ -150,7 +150,6 @@ impl Gateway {
             knowledge: Knowledge::new(upstreams.observations()),
             store,
             upstreams,
-            placement: Placement::of(&snapshot.settings.store),
             metrics: Metrics::default(),
             tracer: Tracer::from_environment(),
             snapshot: ArcSwap::from_pointee(snapshot),
@@ -169,10 +168,12 @@ impl Gateway {
         self.store.key()
     }
 
-    pub fn replace(&self, snapshot: Snapshot) {
+    /// Gives the one that it replaces.
+    pub fn replace(&self, snapshot: Snapshot) -> Arc<Snapshot> {
         self.upstreams.apply(&snapshot.upstreams, &snapshot.lock);
-        self.snapshot.store(Arc::new(snapshot));
+        let old = self.snapshot.swap(Arc::new(snapshot));
         self.knowledge.changed();
+        old
     }
 
     /// Lets the calls in flight finish for up to `patience`, and returns once each has its outcome.

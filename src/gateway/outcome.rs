@@ -10,12 +10,14 @@ use super::journey::Journey;
 use super::{Answer, Gateway, shape};
 use crate::admission::{Ending, Permit, Receipt};
 use crate::audit::{Outcome, Status, clean};
+use crate::model::json::json_text;
 use crate::model::{Executed, Failure, Timestamp};
 use crate::policy;
-use crate::store::Durability;
+use crate::store::{Durability, Tx};
+use crate::wire::bulk;
 
 /// How many times, a second apart, an outcome that could not be written is offered again.
-const LATE_OUTCOME_TRIES: u32 = 60;
+const LATE_OUTCOME_TRIES: u32 = 600;
 
 impl Gateway {
     /// Shapes the result, and commits the outcome before the client sees any of it.
@@ -26,6 +28,28 @@ impl Gateway {
         receipt: Receipt,
         sent: Sent,
     ) -> Answer {
+        let (left, weight) = (sent.left, sent.result.as_ref().map_or(0, bulk::weight));
+        let (result, ending, outcome) =
+            bulk::run(weight, || self.weigh_up(journey, permit, &receipt, sent));
+        if self.commit_outcome(receipt, ending, outcome).await || !left {
+            return result.map_or_else(Answer::Failed, Answer::Result);
+        }
+        let executed = result.map_or_else(|failure| failure.executed, |_| Executed::Yes);
+        let failure = Failure::unavailable(
+            "The call was made, but its outcome could not be recorded, so the result is withheld.",
+        );
+        let retryable = !permit.plan().binding.writes();
+        Answer::Failed(Failure { retryable, ..failure.executed(executed) })
+    }
+
+    /// What the client, a repeat of the call, and the record are each to get.
+    fn weigh_up(
+        &self,
+        journey: &Journey,
+        permit: &Permit,
+        receipt: &Receipt,
+        sent: Sent,
+    ) -> (Result<Value, Failure>, Ending, Outcome) {
         let (plan, binding) = (permit.plan(), &permit.plan().binding);
         let mut outcome = Outcome {
             attempts: sent.attempts,
@@ -51,7 +75,7 @@ impl Gateway {
         });
         let ending = match &mut result {
             Ok(result) => {
-                outcome.output_hash = Some(self.key().hash("output", &[&result.to_string()]));
+                outcome.output_hash = Some(self.key().hash("output", &[&json_text(result)]));
                 let failed = result["isError"] == true;
                 outcome.status = if failed { Status::Failed } else { Status::Success };
                 if failed && !binding.writes() {
@@ -92,14 +116,7 @@ impl Gateway {
         };
         outcome.latency_ms = Some(journey.started.elapsed().as_millis() as u64);
         self.metrics.count_outcome(binding, &outcome, journey.started.elapsed());
-        if self.commit_outcome(receipt, ending, outcome).await || !left {
-            return result.map_or_else(Answer::Failed, Answer::Result);
-        }
-        let executed = result.map_or_else(|failure| failure.executed, |_| Executed::Yes);
-        let failure = Failure::unavailable(
-            "The call was made, but its outcome could not be recorded, so the result is withheld.",
-        );
-        Answer::Failed(Failure { retryable: !binding.writes(), ..failure.executed(executed) })
+        (result, ending, outcome)
     }
 
     /// Whether it was committed now. If not, it is tried again in the background.
@@ -109,9 +126,9 @@ impl Gateway {
         let commit = move || {
             let (store, facts) = (store.clone(), facts.clone());
             async move {
-                let write =
-                    store.write(durability, move |tx| facts.0.settle(tx, &facts.1, &facts.2));
-                write.await
+                let claim = facts.0.claim_scope();
+                let settle = move |tx: &mut Tx| facts.0.settle(tx, &facts.1, &facts.2);
+                store.write_call(durability, claim, settle, drop).await
             }
         };
         let Err(error) = commit().await else { return true };

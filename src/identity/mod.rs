@@ -2,7 +2,9 @@
 
 mod claims;
 mod discovery;
+mod guessing;
 mod key_source;
+mod throttle;
 mod token;
 
 use std::sync::Arc;
@@ -11,7 +13,9 @@ use dashmap::DashMap;
 
 use crate::model::{Credential, KeyHash, Timestamp};
 use crate::snapshot::issuer::Issuer;
+pub use guessing::{Guesses, MAX_WRONG_KEYS};
 use key_source::KeySource;
+pub use throttle::Throttle;
 use token::Unverified;
 
 const MAX_BEARER_BYTES: usize = 32 * 1024;
@@ -78,7 +82,7 @@ impl Authenticator {
                 refusal = AuthError::Audience;
                 continue;
             }
-            let keys = self.source(issuer).keys(unverified.key_id()).await?;
+            let keys = Box::pin(self.source(issuer).keys(unverified.key_id())).await?;
             let token = Arc::new(unverified.verify(issuer, &keys.keys, Timestamp::now())?);
             keys.remember(hash, &token);
             return Ok(Credential::Token(token));

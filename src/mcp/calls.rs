@@ -56,7 +56,8 @@ pub async fn call(
         _ => {
             let answer = request.params.get("inputResponses").and_then(|all| all.get(ASK_KEY));
             if let (Some(token), Some(_)) = (state, answer) {
-                dispatcher.gateway.answer_from_client(&request.peer.caller, token, answer).await;
+                let caller = &request.peer.caller;
+                Box::pin(dispatcher.gateway.answer_from_client(caller, token, answer)).await;
             }
             // Only a call that can be parked needs its arguments again.
             let arguments = if request.elicits && request.revision.is_modern() {
@@ -87,7 +88,7 @@ pub async fn call(
     Ok(result)
 }
 
-async fn turn_away(
+pub async fn turn_away(
     dispatcher: &Dispatcher,
     kind: Kind,
     request: &Request,
@@ -95,7 +96,8 @@ async fn turn_away(
 ) -> Result<Value, RpcError> {
     let name = request.text(kind.key_field()).unwrap_or_default();
     let arguments = request.params.get("arguments").cloned().unwrap_or_default();
-    dispatcher.gateway.turn_away(request.to_call(kind, name, arguments), &error.message).await;
+    let call = request.to_call(kind, name, arguments);
+    Box::pin(dispatcher.gateway.turn_away(call, &error.message)).await;
     Err(error)
 }
 
@@ -168,7 +170,11 @@ where
         trace: request.trace.clone(),
         request: Some((request.id.clone(), request.revision.name())),
     };
-    Running { answer: dispatcher.calls.spawn(run(client)), events, _cancel: cancel.drop_guard() }
+    Running {
+        answer: dispatcher.calls.spawn(Box::pin(run(client))),
+        events,
+        _cancel: cancel.drop_guard(),
+    }
 }
 
 enum Step {
@@ -197,7 +203,7 @@ async fn relay(
                         questions.push(ask_legacy(dispatcher, question, request, outbox));
                     }
                 }
-                event => tell(event, request, outbox).await,
+                event => Box::pin(tell(event, request, outbox)).await,
             },
             answer = &mut running.answer => break answer,
         }
@@ -205,7 +211,7 @@ async fn relay(
     // A question that is waiting for room in the outbox would hold up what follows.
     drop(questions);
     while let Ok(event) = running.events.try_recv() {
-        tell(event, request, outbox).await;
+        Box::pin(tell(event, request, outbox)).await;
     }
     let failed = |_| RpcError::new(ErrorCode::INTERNAL_ERROR, "The call ended with no outcome");
     answer.map(Step::Answered).map_err(failed)

@@ -91,10 +91,10 @@ impl Dispatcher {
         // Entered now, so that a cancellation in the very next message finds it.
         let cancellable = request.peer.session.as_ref().map(|session| {
             let cancelled = session.ended.child_token();
-            let shared = session
-                .name
-                .as_ref()
-                .map(|name| self.requests.add(format!("{name} {}", request.id), cancelled.clone()));
+            let shared =
+                session.name.as_ref().filter(|_| self.gateway.store.has_replicas()).map(|name| {
+                    self.requests.add(format!("{name} {}", request.id), cancelled.clone())
+                });
             ((session.requests.add(request.id.to_string(), cancelled.clone()), shared), cancelled)
         });
         let dispatcher = self.clone();
@@ -143,11 +143,20 @@ impl Dispatcher {
     }
 
     async fn answer(&self, request: &mut Request, outbox: &Outbox) -> Result<Value, RpcError> {
+        match Kind::ALL.into_iter().find(|kind| kind.call_method() == request.method) {
+            Some(kind) => elsewhere::call(self, kind, request, outbox).await,
+            // Boxed, as are other rare paths: a call's future is copied, and as large as its largest.
+            None => Box::pin(self.answer_other(request, outbox)).await,
+        }
+    }
+
+    async fn answer_other(
+        &self,
+        request: &mut Request,
+        outbox: &Outbox,
+    ) -> Result<Value, RpcError> {
         let modern = request.revision.is_modern();
         match request.method.as_str() {
-            "tools/call" => elsewhere::call(self, Kind::Tool, request, outbox).await,
-            "resources/read" => elsewhere::call(self, Kind::Resource, request, outbox).await,
-            "prompts/get" => elsewhere::call(self, Kind::Prompt, request, outbox).await,
             "completion/complete" => calls::complete(self, request, outbox).await,
             "server/discover" if modern => Ok(self.discover()),
             "subscriptions/listen" if modern => listen::modern(self, request, outbox).await,

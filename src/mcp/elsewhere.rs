@@ -31,6 +31,20 @@ pub async fn call(
     let Some(holder) = holder.map(String::from) else {
         return calls::call(dispatcher, kind, request, outbox).await;
     };
+    match Box::pin(pass_on(dispatcher, kind, request, (holder, state))).await {
+        Ok(outcome) => outcome,
+        Err(error) => calls::turn_away(dispatcher, kind, request, error).await,
+    }
+}
+
+/// What the holder answered, or why no holder took the retry.
+async fn pass_on(
+    dispatcher: &Dispatcher,
+    kind: Kind,
+    request: &mut Request,
+    (holder, state): (String, String),
+) -> Result<Result<Value, RpcError>, RpcError> {
+    let gateway = &dispatcher.gateway;
     let (id, mut inbox) = (new_id("retry"), dispatcher.post.inbox());
     let call = parked::key(&state, request.text(kind.key_field()).unwrap_or_default(), request);
     let responses = request.params.remove("inputResponses").unwrap_or_default();
@@ -44,7 +58,7 @@ pub async fn call(
     };
     for _ in 0..MAX_CHECKS {
         if let Ok(outcome) = tokio::time::timeout(CHECK_HOLDER, inbox.next(&its_reply)).await {
-            return outcome;
+            return outcome.ok_or_else(parked::unknown);
         }
         let holder = holder.clone();
         if matches!(gateway.store.read(move |tx| tx.is_alive(&holder)).await, Ok(false)) {
@@ -56,12 +70,12 @@ pub async fn call(
 
 /// At the holder. `request` is the parked one, with the retry's answers.
 pub async fn resume(dispatcher: Arc<Dispatcher>, id: String, request: Option<Request>) {
-    let mut outcome = Err(parked::unknown());
+    let mut outcome = None;
     if let Some(request) = request {
         let mut exchange = dispatcher.request(request);
         while let Some(outgoing) = exchange.next().await {
             if let Outgoing::Message(Message::Response { outcome: last, .. }) = outgoing {
-                outcome = last;
+                outcome = Some(last);
             }
         }
     }

@@ -16,7 +16,7 @@ use super::quota::Slot;
 use super::request::{Peer, Request, invalid_params};
 use super::session::Session;
 use crate::gateway::{Gateway, Subscription};
-use crate::model::{Caller, Credential, Harness, Kind, Timestamp};
+use crate::model::{Caller, Credential, Kind, Timestamp};
 use crate::wire::{RpcError, meta};
 
 const MAX_URIS_FOR_EACH_LISTEN: usize = 256;
@@ -65,7 +65,7 @@ pub async fn modern(
     let _slot = dispatcher.streams.take(&request.peer.caller)?;
     let topics = TOPICS.iter().filter(|topic| filter[topic.filter] == true);
     let topics = topics.filter(|topic| dispatcher.offers(topic.kinds[0])).collect();
-    let lists = Lists::new(&dispatcher.gateway, &request.peer, &request.harness, topics).await;
+    let lists = Lists::new(&dispatcher.gateway, &request.peer, topics).await;
 
     let mut agreed: Value = lists.seen.iter().map(|(topic, _)| (topic.filter, true)).collect();
     let mut resources = Vec::new();
@@ -99,10 +99,9 @@ pub async fn legacy(
     dispatcher: &Dispatcher,
     peer: &Peer,
     session: Arc<Session>,
-    harness: &Harness,
 ) -> Result<Exchange, RpcError> {
     let slot = dispatcher.streams.take(&peer.caller)?;
-    let lists = Lists::new(&dispatcher.gateway, peer, harness, TOPICS.iter().collect()).await;
+    let lists = Lists::new(&dispatcher.gateway, peer, TOPICS.iter().collect()).await;
     let (stop, ended) = (dispatcher.stop.clone(), session.claim_stream());
     let mut inbox = dispatcher.post.inbox();
     Ok(Exchange::new(|outbox| async move {
@@ -174,26 +173,20 @@ struct Lists {
     gateway: Arc<Gateway>,
     changes: watch::Receiver<()>,
     credential: Credential,
-    harness: Harness,
     seen: Vec<(&'static Topic, Vec<Arc<Value>>)>,
 }
 
 impl Lists {
-    async fn new(
-        gateway: &Arc<Gateway>,
-        peer: &Peer,
-        harness: &Harness,
-        topics: Vec<&'static Topic>,
-    ) -> Self {
+    async fn new(gateway: &Arc<Gateway>, peer: &Peer, topics: Vec<&'static Topic>) -> Self {
         let mut changes = gateway.changes();
         // A reload may have come between authentication and now.
         changes.mark_changed();
         let mut seen = Vec::new();
         for topic in topics {
-            seen.push((topic, topic.list(gateway, &peer.caller, harness).await));
+            seen.push((topic, topic.list(gateway, &peer.caller).await));
         }
-        let (credential, harness) = (peer.credential.clone(), harness.clone());
-        Self { gateway: gateway.clone(), changes, credential, harness, seen }
+        let credential = peer.credential.clone();
+        Self { gateway: gateway.clone(), changes, credential, seen }
     }
 
     /// Returns when the credential is no longer good.
@@ -210,7 +203,7 @@ impl Lists {
             }
             for (topic, seen) in &mut self.seen {
                 let current = match &caller {
-                    Some(caller) => topic.list(&self.gateway, caller, &self.harness).await,
+                    Some(caller) => topic.list(&self.gateway, caller).await,
                     None => Vec::new(),
                 };
                 if std::mem::replace(seen, current) != *seen {
@@ -222,10 +215,10 @@ impl Lists {
 }
 
 impl Topic {
-    async fn list(&self, gateway: &Gateway, caller: &Caller, harness: &Harness) -> Vec<Arc<Value>> {
+    async fn list(&self, gateway: &Gateway, caller: &Caller) -> Vec<Arc<Value>> {
         let mut definitions = Vec::new();
         for kind in self.kinds {
-            definitions.extend(gateway.list(caller, *kind, harness).await);
+            definitions.extend(gateway.list(caller, *kind).await);
         }
         definitions
     }

@@ -15,7 +15,7 @@ pub async fn page(gateway: &Gateway, kind: Kind, request: &Request) -> Result<Va
     fn name(kind: Kind, definition: &Value) -> &str {
         definition[kind.key_field()].as_str().unwrap_or_default()
     }
-    let mut definitions = gateway.list(&request.peer.caller, kind, &request.harness).await;
+    let mut definitions = gateway.list(&request.peer.caller, kind).await;
     if let Some(cursor) = request.params.get("cursor").filter(|it| !it.is_null() && *it != "") {
         let last = cursor.as_str().and_then(|it| gateway.key().open(kind.list_method(), it));
         let last = last.ok_or_else(|| invalid_params("Invalid cursor"))?;

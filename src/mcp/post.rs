@@ -47,7 +47,7 @@ pub enum Letter {
     },
     Reply {
         id: String,
-        outcome: Result<Value, RpcError>,
+        outcome: Option<Result<Value, RpcError>>,
     },
 }
 

@@ -156,7 +156,7 @@ fn revision(
 }
 
 /// `_meta` wins over a header, being the more particular.
-pub fn harness(meta: &Value, headers: &HeaderMap) -> Result<Harness, RpcError> {
+fn harness(meta: &Value, headers: &HeaderMap) -> Result<Harness, RpcError> {
     let read = |key: &str, header_name: &str| {
         let text = match &meta[key] {
             Value::Null => header(headers, header_name).unwrap_or_default().to_owned(),
@@ -198,6 +198,8 @@ fn trace(meta: &Value, headers: &HeaderMap) -> Object {
     trace
 }
 
+/// `name` is in lower case. Reading through a few headers is quicker than parsing and hashing it.
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    std::str::from_utf8(headers.get(name)?.as_bytes()).ok()
+    let (_, value) = headers.iter().find(|(key, _)| key.as_str() == name)?;
+    std::str::from_utf8(value.as_bytes()).ok()
 }

@@ -22,7 +22,7 @@ use super::request::{Peer, Request};
 use super::revision::Revision;
 use super::session::Session;
 use crate::gateway::Gateway;
-use crate::model::{Credential, Harness, Object};
+use crate::model::{Credential, Object};
 use crate::wire::{Line, LineReader, MAX_REQUEST_BYTES, Message, RpcError};
 
 const MAX_OPEN_REQUESTS: usize = 2048;
@@ -113,8 +113,7 @@ impl Connection {
         self.session.ended.cancel();
         self.session = Arc::new(Session::negotiate(&request.params));
         request.peer.session = Some(self.session.clone());
-        let (session, harness) = (self.session.clone(), Harness::default());
-        let stream = listen::legacy(&self.dispatcher, &request.peer, session, &harness).await?;
+        let stream = listen::legacy(&self.dispatcher, &request.peer, self.session.clone()).await?;
         // Answered here, so that nothing is sent before it.
         self.forward(self.dispatcher.request(request)).await;
         self.exchanges.spawn(self.forward(stream));

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use secrecy::SecretString;
 
+use super::json::json_text;
 use super::{KeyHash, Object, Tier, Timestamp};
 
 /// Who is calling, as today's policy reads their credential.
@@ -52,6 +53,6 @@ pub struct VerifiedToken {
 impl Caller {
     /// Caller, user and tenant as one unambiguous string: the owner of sessions, runs and keys.
     pub fn owner(&self) -> String {
-        serde_json::json!([self.id, self.user, self.tenant]).to_string()
+        json_text(&(&self.id, &self.user, &self.tenant))
     }
 }

@@ -3,8 +3,12 @@ use serde_json::Value;
 
 /// JSON text with sorted keys and exact integers: equal values give equal text.
 pub fn canonical(value: &Value) -> String {
-    // Serialising a `Value` into memory has no way to fail.
-    serde_json::to_string(&Sorted(value)).unwrap_or_default()
+    json_text(&Sorted(value))
+}
+
+/// For text, numbers and JSON values, which have no way to fail.
+pub fn json_text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
 }
 
 struct Sorted<'a>(&'a Value);

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&digest::SHA256, bytes))
+    const_hex::encode(digest::digest(&digest::SHA256, bytes))
 }
 
 #[expect(clippy::expect_used, reason = "AWS-LC aborts rather than run without randomness")]
@@ -22,7 +22,7 @@ pub struct ApiKey(pub String);
 
 impl ApiKey {
     pub fn generate() -> Self {
-        Self(format!("tb_{}", hex::encode(random::<24>())))
+        Self(format!("tb_{}", const_hex::encode(random::<24>())))
     }
 
     pub fn hash(&self) -> KeyHash {
@@ -42,7 +42,10 @@ impl KeyHash {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.to_ascii_lowercase();
         let digits = text.strip_prefix("sha256:")?;
-        hex::decode(digits).ok().filter(|bytes| bytes.len() == 32).map(|_| Self(digits.into()))
+        const_hex::decode(digits)
+            .ok()
+            .filter(|bytes| bytes.len() == 32)
+            .map(|_| Self(digits.into()))
     }
 }
 
@@ -60,12 +63,12 @@ pub struct StoreKey {
 
 impl StoreKey {
     pub fn generate_hex() -> String {
-        hex::encode(random::<32>())
+        const_hex::encode(random::<32>())
     }
 
     /// `None` unless the text is 64 hex digits.
     pub fn from_hex(text: &str) -> Option<Self> {
-        let bytes = hex::decode(text.trim()).ok().filter(|bytes| bytes.len() == 32)?;
+        let bytes = const_hex::decode(text.trim()).ok().filter(|bytes| bytes.len() == 32)?;
         let root = hmac::Key::new(hmac::HMAC_SHA256, &bytes);
         // GCM-SIV, because nonces are random and one key seals without end.
         let sealing =
@@ -83,7 +86,7 @@ impl StoreKey {
             context.update(&(part.len() as u64).to_be_bytes());
             context.update(part.as_bytes());
         }
-        hex::encode(context.sign())
+        const_hex::encode(context.sign())
     }
 
     /// Encrypts and authenticates. The result is safe in a URL or a header.

@@ -26,5 +26,5 @@ pub type Object = serde_json::Map<String, serde_json::Value>;
 
 /// A new id that sorts by age, such as `aud_0193…`.
 pub fn new_id(prefix: &str) -> String {
-    format!("{prefix}_{}", uuid::Uuid::now_v7().simple())
+    [prefix, "_", uuid::Uuid::now_v7().simple().encode_lower(&mut [0; 32])].concat()
 }

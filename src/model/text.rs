@@ -11,6 +11,15 @@ static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]").unwrap()
 });
 
+/// Whether [`is_invisible`] holds for any character of the text.
+pub fn has_invisible(text: &str) -> bool {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t');
+    // With no early exit inside a chunk, the compiler checks many bytes at once.
+    let all_plain = |chunk: &[u8]| chunk.iter().fold(true, |all, byte| all & is_plain(byte));
+    !text.as_bytes().chunks(64).all(all_plain)
+        && UNSEEN.find_iter(text).any(|found| !found.as_str().as_bytes().iter().all(is_plain))
+}
+
 /// Whether a reader would miss this character. Line breaks and tabs are seen.
 pub fn is_invisible(character: char) -> bool {
     !matches!(character, ' '..='~' | '\n' | '\r' | '\t')
@@ -49,6 +58,20 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_text_has_an_invisible_character_exactly_when_one_of_its_characters_is() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let odd = ['\n', '\t', '\r', '\0', '\x7f', 'é', '語', '\u{200b}', '\u{ad}', '\u{e0041}'];
+        for _ in 0..2000 {
+            let mut text = "x".repeat(random.usize(0..200));
+            for _ in 0..random.usize(0..3) {
+                let at = text.floor_char_boundary(random.usize(0..=text.len()));
+                text.insert(at, random.choice(odd).unwrap());
+            }
+            assert_eq!(has_invisible(&text), text.chars().any(is_invisible), "{text:?}");
+        }
+    }
 
     #[test]
     fn escapes_and_invisible_characters_are_spelled_out() {

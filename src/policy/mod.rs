@@ -24,7 +24,7 @@ pub use visibility::{version_for, within_reach};
 
 use self::decision::Notes;
 use crate::model::{Caller, ErrorType, Kind, Object};
-use crate::snapshot::{Binding, Snapshot};
+use crate::snapshot::{Binding, Mode, Snapshot};
 
 /// One call, as policy sees it.
 pub struct Question<'a> {
@@ -64,9 +64,14 @@ pub fn list<'a>(
     caller: &Caller,
     kind: Kind,
 ) -> Vec<&'a Arc<Binding>> {
-    let of_kind =
-        snapshot.bindings.iter().filter(|(_, versions)| versions[0].definition.kind == kind);
-    of_kind.filter_map(|(name, _)| may_use(snapshot, facts, caller, name)).collect()
+    // Shadow mode shows a caller what does not name it, too.
+    let candidates = match snapshot.settings.mode {
+        Mode::Shadow => snapshot.bindings.keys().collect(),
+        _ => snapshot.audiences.naming(caller),
+    };
+    let candidates = candidates.into_iter().filter_map(|name| snapshot.bindings.get(name));
+    let of_kind = candidates.filter(|versions| versions[0].definition.kind == kind);
+    of_kind.filter_map(|versions| usable(snapshot, facts, caller, versions)).collect()
 }
 
 /// The binding of that name, if this caller may use it now.
@@ -76,7 +81,16 @@ pub fn may_use<'a>(
     caller: &Caller,
     name: &str,
 ) -> Option<&'a Arc<Binding>> {
-    let binding = visibility::version_for(snapshot, caller, snapshot.bindings.get(name)?)?;
+    usable(snapshot, facts, caller, snapshot.bindings.get(name)?)
+}
+
+fn usable<'a>(
+    snapshot: &Snapshot,
+    facts: &Facts,
+    caller: &Caller,
+    versions: &'a [Arc<Binding>],
+) -> Option<&'a Arc<Binding>> {
+    let binding = visibility::version_for(snapshot, caller, versions)?;
     let mut case = Case::new(snapshot, facts, caller, binding);
     (case.visible().is_ok() && case.available().is_ok()).then_some(binding)
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::arguments::trusted_value;
 use super::{History, Objection, Run, variables};
 use crate::contract::set_path;
+use crate::model::json::canonical;
 use crate::model::{Caller, ErrorType, Kind, Object, Timestamp};
 use crate::snapshot::{Binding, Limit, Measure, Need, Snapshot};
 
@@ -80,6 +81,11 @@ impl Plan {
         volatile
             .map(|argument| Ok((argument.path.clone(), trusted_value(argument, &scope)?)))
             .collect()
+    }
+
+    /// What makes two calls the same call, for an approval and for an idempotency key.
+    pub fn canonical_arguments(&self) -> String {
+        canonical(&Value::Object(self.outgoing.clone()))
     }
 
     /// The method and params of the request that goes upstream.

@@ -135,10 +135,9 @@ impl Case<'_> {
             message.extend(newer.map(|newer| format!(" Version {} replaces it.", newer.version)));
             return Some(Objection::new(ErrorType::Permanent, message).at(&binding.place));
         }
-        let pinned = snapshot.lock.upstreams.get(&upstream.name);
         let seen = facts.quarantine.get(&upstream.name);
         let definition = &binding.definition;
-        let why = if !pinned.is_some_and(|pinned| pinned.accepts_launch(&upstream.launch))
+        let why = if !snapshot.lock.accepts_launch(&upstream.name, &upstream.launch)
             || seen.is_some_and(|seen| seen.health == Health::Unpinned)
         {
             "its server's command or URL"

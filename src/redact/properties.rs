@@ -97,6 +97,20 @@ fn redacting_twice_changes_nothing_more() {
 }
 
 #[test]
+fn rows_that_repeat_their_keys_are_redacted_as_each_would_be_alone() {
+    for seed in 0..SEEDS / 5 {
+        let rng = &mut Rng::with_seed(seed);
+        let keys = [text(rng), text(rng), "password".into(), "user".into()];
+        let row = |_| keys.iter().map(|key| (key.clone(), value(rng, 1))).collect();
+        let mut alone: Vec<Value> = (0..4).map(row).collect();
+        let mut together = json!(alone);
+        with_every_detector().value(&mut together).unwrap();
+        alone.iter_mut().for_each(|row| _ = with_every_detector().value(row).unwrap());
+        assert_eq!(together, json!(alone), "seed {seed}");
+    }
+}
+
+#[test]
 fn json_in_a_text_is_still_json_afterwards() {
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);

@@ -8,6 +8,8 @@ use super::{Detector, MARKER, RESERVED_PREFIX, RedactError};
 
 /// Above what the JSON parser accepts, and far below what the stack holds.
 pub(super) const MAX_DEPTH: usize = 160;
+/// Rows repeat their keys, so the first harmless ones are not judged again.
+const MAX_KNOWN_KEYS: usize = 48;
 const SMALLEST_CARD_NUMBER: u64 = 1_000_000_000_000;
 
 /// The members of a result that MCP defines. Listing `name` or `text` as a field must not blank them.
@@ -55,11 +57,12 @@ enum Part {
 pub(super) struct Walk<'a> {
     scanner: &'a Scanner<'a>,
     count: usize,
+    harmless_keys: Vec<String>,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(scanner: &'a Scanner<'a>) -> Self {
-        Self { scanner, count: 0 }
+        Self { scanner, count: 0, harmless_keys: Vec::new() }
     }
 
     pub fn result(self, result: &mut Value) -> Result<u32, RedactError> {
@@ -98,19 +101,25 @@ impl<'a> Walk<'a> {
         depth: usize,
     ) -> Result<(), RedactError> {
         let mut has_secret_key = false;
-        let has_mime_type = members.contains_key("mimeType");
+        let has_mime_type = members.keys().any(|key| key == "mimeType");
         for (key, member) in members.iter_mut() {
             let key = key.as_str();
             let is_protocol = part == Part::Protocol && PROTOCOL_KEYS.contains(&key);
-            if !(is_protocol || part == Part::Protocol && DATA_KEYS.contains(&key)) {
+            if !(is_protocol
+                || part == Part::Protocol && DATA_KEYS.contains(&key)
+                || self.harmless_keys.iter().any(|known| known == key))
+            {
                 let new_key = self.scanner.redact(key);
                 has_secret_key |= new_key.is_some();
                 let redactor = self.scanner.redactor;
                 if redactor.masks_key(key)
-                    || new_key.is_some_and(|new_key| redactor.masks_key(&new_key.text))
+                    || new_key.as_ref().is_some_and(|new_key| redactor.masks_key(&new_key.text))
                 {
                     self.mask(member);
                     continue;
+                }
+                if new_key.is_none() && self.harmless_keys.len() < MAX_KNOWN_KEYS {
+                    self.harmless_keys.push(key.to_owned());
                 }
             }
             match member {

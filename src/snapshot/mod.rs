@@ -1,5 +1,6 @@
 //! The project's files, compiled into one immutable value. Pure.
 
+mod audience;
 mod binding;
 mod guards;
 pub mod issuer;
@@ -13,6 +14,7 @@ pub mod upstream;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use audience::Audiences;
 pub use binding::{Binding, Bound, Constraint, Profile, Retry, Trusted, Written};
 pub use guards::{
     ApprovalTerms, Effect, Expectation, Limit, LimitKey, Measure, Need, PolicyTest, Rule,
@@ -43,6 +45,7 @@ pub struct Snapshot {
     pub bound: Vec<Bound>,
     /// The pinned bindings by name, highest version first.
     pub bindings: BTreeMap<String, Vec<Arc<Binding>>>,
+    pub audiences: Audiences,
     /// Those of them that are not tools, for finding one by its URI.
     pub documents: Vec<Arc<Binding>>,
     pub callers: BTreeMap<String, CallerEntry>,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::sql::{Row, damaged, json, params, storable};
 use super::{Stored, Tx};
 use crate::audit::{Action, Checkpoint, Entry, EntryKind, Head, ROOT_CHAIN, Record};
-use crate::model::{Object, Timestamp};
+use crate::model::Timestamp;
 
 pub(super) const PAGE: i64 = 1000;
 /// How many entries share one note of their earliest and latest time.
@@ -14,15 +14,12 @@ pub(super) const SPAN: i64 = 1000;
 
 impl Tx<'_> {
     pub fn log_call(&mut self, record: &Record) -> Stored<()> {
-        // Null reads the same when it is left out, and most fields of most records are null.
-        let mut body: Object = serde_json::from_value(serde_json::to_value(record)?)?;
-        body.retain(|_, value| !value.is_null());
         self.append(Entry {
             at: record.timestamp,
             caller: Some(storable(&record.caller)),
             tool: Some(storable(&record.tool_name)),
             decision: Some(record.decision.to_string()),
-            ..self.entry(EntryKind::Call, &record.audit_id, &body)?
+            ..self.entry(EntryKind::Call, &record.audit_id, &record.without_nulls())?
         })
     }
 
@@ -108,11 +105,11 @@ impl Tx<'_> {
             &entry;
         let (caller, tool, decision) = (caller.as_deref(), tool.as_deref(), decision.as_deref());
         let (earliest, latest) = span.unzip();
-        self.send(
-            "INSERT INTO audit VALUES (?1, ?2, ?1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+        self.connection.append(
+            "INSERT INTO audit VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
             params![
-                *seq, chain, *at, kind, audit_id, caller, tool, decision, body, mac, earliest,
-                latest
+                *seq, chain, *seq, *at, kind, audit_id, caller, tool, decision, body, mac,
+                earliest, latest
             ],
         )
     }

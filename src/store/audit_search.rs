@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use super::audit_log::{PAGE, SPAN};
+use super::connection::Connection;
 use super::sql::{Param, Row, damaged, params};
 use super::{Stored, Tx};
 use crate::audit::{Action, Record, Ruling, Status};
@@ -64,7 +65,7 @@ impl Tx<'_> {
         filter: &AuditFilter,
     ) -> Stored<(Vec<Logged>, Option<i64>)> {
         let (after, through) = self.stretch(position.max(0), filter)?;
-        let (query, values) = filter.query(after, through);
+        let (query, values) = filter.query(after, through, self.connection);
         let rows = self.rows(&query, &values)?;
         let mut page = Vec::new();
         for row in &rows {
@@ -124,29 +125,32 @@ impl AuditFilter {
         }
     }
 
-    fn query(&self, after: i64, through: i64) -> (String, Vec<Param<'_>>) {
-        // Words, not values, where a partial index depends on them.
-        let kind = if self.actions { "action" } else { "call" };
-        let mut select = format!(
-            "SELECT id, audit_id, body FROM audit WHERE id > ?1 AND id <= ?2 AND kind = '{kind}'"
-        );
+    fn query(&self, after: i64, through: i64, on: &Connection) -> (String, Vec<Param<'_>>) {
         let mut values = params![after, through].to_vec();
-        let mut narrow = |condition: &str, value| {
+        let mut bind = |value| {
             values.push(value);
-            select += &format!(" AND {condition} ?{}", values.len());
+            format!("?{}", values.len())
         };
-        self.since.inspect(|since| narrow("at >=", Param::from(*since)));
-        self.until.inspect(|until| narrow("at <", Param::from(*until)));
-        self.caller.iter().for_each(|caller| narrow("caller =", caller.into()));
-        self.tool.iter().for_each(|tool| narrow("tool =", tool.into()));
+        // Words, not values, where a partial index depends on them.
+        let mut plain = format!("entry.kind = '{}'", if self.actions { "action" } else { "call" });
+        for (comparison, time) in [(">=", self.since), ("<", self.until)] {
+            plain.extend(
+                time.map(|time| format!(" AND entry.at {comparison} {}", bind(time.into()))),
+            );
+        }
+        let named = [("caller", &self.caller), ("tool", &self.tool)].into_iter();
+        let indexed: Vec<_> = named
+            .filter_map(|(column, name)| Some((column, bind(name.as_ref()?.into()))))
+            .collect();
 
-        let page = |condition: &str| format!("{select} {condition} ORDER BY id LIMIT {PAGE}");
-        let decided =
-            |ruling: Ruling| page(&format!("AND decision <> 'allowed' AND decision = '{ruling}'"));
+        let page = |condition: &str| select(&indexed, &format!("{plain} {condition}"), on);
+        let decided = |ruling: Ruling| {
+            select(&[&indexed[..], &[("decision", format!("'{ruling}'"))]].concat(), &plain, on)
+        };
         // A held call may have been decided since, by an update.
         let found = match self.decision {
             None => page(""),
-            Some(Ruling::Allowed) => page("AND decision IN ('allowed', 'held')"),
+            Some(Ruling::Allowed) => page("AND entry.decision IN ('allowed', 'held')"),
             Some(Ruling::Held) => decided(Ruling::Held),
             Some(ruling) => format!(
                 "SELECT * FROM ({}) decided UNION ALL SELECT * FROM ({}) held ORDER BY id LIMIT {PAGE}",
@@ -156,6 +160,37 @@ impl AuditFilter {
         };
         (format!("SELECT id, body, {UPDATES} FROM ({found}) found ORDER BY id"), values)
     }
+}
+
+/// A page of entries that have each of the `indexed` values. Several indexes are joined first,
+/// since to read an entry only to drop it takes five times as long.
+fn select(indexed: &[(&str, String)], plain: &str, on: &Connection) -> String {
+    let alias = |column| if indexed.len() > 1 { format!("by_{column}") } else { "entry".into() };
+    let first = alias(indexed.first().map_or("", |(column, _)| column));
+    let (mut tables, mut conditions) = (String::new(), plain.to_owned());
+    for (column, value) in indexed {
+        let table = alias(column);
+        if indexed.len() > 1 {
+            tables += &format!(
+                "audit {table} {} CROSS JOIN ",
+                on.through_index(&format!("audit_{table}"))
+            );
+        }
+        conditions += &format!(" AND {table}.{column} = {value}");
+        if *column == "decision" {
+            conditions += &format!(" AND {table}.decision <> 'allowed'");
+        }
+        if table != first {
+            conditions += &format!(" AND {table}.id = {first}.id AND {table}.id > ?1");
+        }
+    }
+    if indexed.len() > 1 {
+        conditions += &format!(" AND entry.id = {first}.id");
+    }
+    format!(
+        "SELECT entry.id, entry.audit_id, entry.body FROM {tables}audit entry WHERE {conditions} \
+         AND {first}.id > ?1 AND {first}.id <= ?2 ORDER BY {first}.id LIMIT {PAGE}"
+    )
 }
 
 /// `column` holds [`UPDATES`].

@@ -1,7 +1,11 @@
+//! Idempotency keys, and the answers that they replay.
+
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::sql::{json, params};
+use super::sql::{Param, json, params};
 use super::{Stored, Tx};
 use crate::model::{Timestamp, named};
 
@@ -40,11 +44,28 @@ named! {
 impl Tx<'_> {
     /// A claim whose process or deadline has gone reads as `Unknown`.
     pub fn claim(&mut self, scope: &str) -> Stored<Option<Claim>> {
-        let claim = self.body(
-            "SELECT body FROM claims WHERE scope = ?1 AND ends > ?2",
-            params![scope, self.now],
-        )?;
+        if !self.memo.claims.contains_key(scope) {
+            self.read_claims_ahead(&[scope.to_owned()])?;
+        }
+        let claim = self.memo.claims.get(scope).cloned().flatten();
         claim.map(|claim| self.as_it_stands(claim)).transpose()
+    }
+
+    /// In one round trip.
+    pub(super) fn read_claims_ahead(&mut self, scopes: &[String]) -> Stored<()> {
+        if scopes.is_empty() {
+            return Ok(());
+        }
+        let places: Vec<_> = (2..scopes.len() + 2).map(|place| format!("?{place}")).collect();
+        let query =
+            format!("SELECT body FROM claims WHERE ends > ?1 AND scope IN ({})", places.join(","));
+        let values: Vec<_> =
+            [Param::from(self.now)].into_iter().chain(scopes.iter().map(Param::from)).collect();
+        let found = self.bodies::<Claim>(&query, &values)?;
+        let claims = &mut self.memo.claims;
+        claims.extend(scopes.iter().map(|scope| (scope.clone(), None)));
+        claims.extend(found.into_iter().map(|claim| (claim.scope.clone(), Some(claim))));
+        Ok(())
     }
 
     pub fn unsettled_claims(&mut self) -> Stored<Vec<Claim>> {
@@ -62,9 +83,10 @@ impl Tx<'_> {
         let ends = match claim.state {
             ClaimState::Running | ClaimState::Unknown => Timestamp(i64::MAX),
             ClaimState::Done | ClaimState::Released | ClaimState::Repeatable => {
-                self.now + std::time::Duration::from_millis(claim.window_ms)
+                self.now + Duration::from_millis(claim.window_ms)
             }
         };
+        self.memo.claims.insert(claim.scope.clone(), (ends > self.now).then(|| claim.clone()));
         let sealed = answer
             .map(|answer| self.key.seal(&format!("claim {}", claim.scope), &answer.to_string()));
         self.send(
@@ -72,6 +94,13 @@ impl Tx<'_> {
              SET state = excluded.state, ends = excluded.ends, body = excluded.body, sealed = excluded.sealed",
             params![&claim.scope, claim.state.name(), ends, &json(claim)?, sealed.as_deref()],
         )
+    }
+
+    /// A clock that was set forward must not end the window in which a repeat is recognised.
+    pub(super) fn postpone_claims(&mut self, live_at: Timestamp, by: Duration) -> Stored<()> {
+        let query = "UPDATE claims SET ends = ends + ?1 WHERE ends > ?2 AND ends < ?3";
+        let by = Timestamp(0) + by;
+        self.send(query, params![by, live_at, i64::MAX - by.0])
     }
 
     pub fn claim_answer(&mut self, scope: &str) -> Stored<Option<Value>> {

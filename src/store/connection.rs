@@ -60,6 +60,14 @@ impl Connection {
         }
     }
 
+    /// As [`Self::send`], for a row of the record. A batch's rows may go as one statement.
+    pub fn append(&mut self, insert: &'static str, row: &[Param]) -> Stored<()> {
+        match self {
+            Self::Sqlite(session) => session.execute(insert, row).map(drop),
+            Self::Postgres(session) => session.append(insert, row),
+        }
+    }
+
     /// The number of rows changed.
     pub fn execute(&mut self, sql: &str, params: &[Param]) -> Stored<usize> {
         match self {
@@ -89,6 +97,14 @@ impl Connection {
             Self::Postgres(_) => postgres::HAS_TABLES,
         };
         Ok(!self.rows(query, &[])?.is_empty())
+    }
+
+    /// To put after a table's name. SQLite keeps no statistics to choose by.
+    pub fn through_index(&self, index: &str) -> String {
+        match self {
+            Self::Sqlite(_) => format!("INDEXED BY {index}"),
+            Self::Postgres(_) => String::new(),
+        }
     }
 
     /// Wakes the other processes once this transaction is committed, where the store can.

@@ -13,6 +13,8 @@ mod credentials;
 mod format;
 mod key_file;
 mod letters;
+mod link;
+mod memo;
 mod outbox;
 mod placement;
 mod postgres;
@@ -38,9 +40,8 @@ pub use audit_search::{AuditFilter, Logged};
 pub use audit_tail::Tail;
 pub use claims::{Claim, ClaimState};
 pub use outbox::{Delivery, Event};
-pub use placement::Placement;
 pub use processes::Process;
-pub use runs::{RunOwner, RunSummary};
+pub use runs::RunSummary;
 pub use sql::Tx;
 pub use sqlite::owner_only;
 pub use standing::Revisions;
@@ -50,8 +51,10 @@ pub use transfer::Arrival;
 
 use self::clock::Clock;
 use self::connection::Access;
+use self::link::Link;
+use self::placement::Placement;
 use self::sql::Opening;
-use self::worker::{Link, Worker};
+use self::worker::{Errand, Worker};
 use crate::model::{StoreKey, Timestamp};
 use crate::snapshot::StoreLocation;
 
@@ -94,9 +97,17 @@ impl Store {
             let key = Arc::new(key_file::load(location, &mut connection)?);
             let clock = Clock::new(location, Opening::begin(&mut connection, Access::Read)?.now);
             connection.commit()?;
+            let placement = Arc::new(Placement::of(location));
             let start = |connection| {
                 let (location, key, clock) = (location.clone(), key.clone(), clock.clone());
-                Worker::start(Link { location, key, clock, connection })
+                Worker::start(Link {
+                    location,
+                    key,
+                    clock,
+                    placement: placement.clone(),
+                    connection,
+                    last_write: None,
+                })
             };
             let (reader, writer, scanner) = (start(Some(connection))?, start(None)?, start(None)?);
             let (location, news) = (location.clone(), Arc::default());
@@ -122,38 +133,39 @@ impl Store {
     /// Runs `work` while no other process can write, and returns once that is committed. Jobs
     /// that arrive together share one commit, so `work` must not fail for a reason of its own:
     /// a refusal is a value.
-    pub async fn write<T: Send + 'static>(
+    pub fn write<T: Send + 'static>(
         &self,
         durability: Durability,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
-    ) -> Stored<T> {
-        self.write_or_undo(durability, work, drop).await
+    ) -> impl Future<Output = Stored<T>> {
+        self.writer.run(Access::Write(durability), Errand::Other, Box::new(work), drop)
     }
 
-    /// As [`Self::write`]. If it fails in such a way that the work may have been committed all the
-    /// same, `undo` is given the work's value.
-    pub async fn write_or_undo<T: Send + 'static>(
+    /// As [`Self::write`], for the short work of one call, which will read the claim with the scope
+    /// `claim`. If it fails but may have been committed all the same, `undo` is given its value.
+    pub fn write_call<T: Send + 'static>(
         &self,
         durability: Durability,
+        claim: Option<String>,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
         undo: impl FnOnce(T),
-    ) -> Stored<T> {
-        self.writer.run(Access::Write(durability), work, undo).await
+    ) -> impl Future<Output = Stored<T>> {
+        self.writer.run(Access::Write(durability), Errand::Call(claim), Box::new(work), undo)
     }
 
-    pub async fn read<T: Send + 'static>(
+    pub fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
-    ) -> Stored<T> {
-        self.reader.run(Access::Read, work, drop).await
+    ) -> impl Future<Output = Stored<T>> {
+        self.reader.run(Access::Read, Errand::Other, Box::new(work), drop)
     }
 
     /// As [`Self::read`], for pages of the record.
-    pub async fn scan<T: Send + 'static>(
+    pub fn scan<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
-    ) -> Stored<T> {
-        self.scanner.run(Access::Read, work, drop).await
+    ) -> impl Future<Output = Stored<T>> {
+        self.scanner.run(Access::Read, Errand::Other, Box::new(work), drop)
     }
 
     /// Runs `follow`, during which [`Self::news`] is told of changes where the store can tell.
@@ -183,8 +195,8 @@ fn off_runtime<T: Send>(work: impl FnOnce() -> Stored<T> + Send) -> Stored<T> {
 /// Makes a new or renamed file's name survive the loss of power.
 pub fn sync_folder_of(file: &Path) -> std::io::Result<()> {
     match std::path::absolute(file)?.parent() {
-        Some(folder) if cfg!(unix) => std::fs::File::open(folder)?.sync_all(),
-        _ => Ok(()),
+        Some(folder) => std::fs::File::open(folder)?.sync_all(),
+        None => Ok(()),
     }
 }
 

@@ -1,9 +1,10 @@
 //! Notices when the embedded store's path no longer leads to the file that a proxy has open.
 //! Commands would then work on another store, and a kill would not arrive.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{StoreError, Stored};
+use super::{StoreError, Stored, Tx};
 use crate::snapshot::StoreLocation;
 
 pub struct Placement(Option<Opened>);
@@ -26,7 +27,7 @@ impl Placement {
     }
 
     /// A link on the path may be swapped, for as long as no other store appears behind it.
-    pub fn check(&self) -> Stored<()> {
+    fn check(&self) -> Stored<()> {
         let Some(Opened { configured, real, identity: opened }) = &self.0 else { return Ok(()) };
         if identity(configured).or_else(|| identity(real)) == Some(*opened) {
             return Ok(());
@@ -38,13 +39,17 @@ impl Placement {
     }
 }
 
-#[cfg(unix)]
-fn identity(path: &Path) -> Option<Identity> {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+impl Tx<'_> {
+    /// The error is for the call that asks. It is no reason to fail the transaction.
+    pub fn check_placement(&mut self) -> Stored<()> {
+        if !self.memo.is_in_place {
+            self.placement.map_or(Ok(()), Placement::check)?;
+            self.memo.is_in_place = true;
+        }
+        Ok(())
+    }
 }
 
-#[cfg(not(unix))]
-fn identity(_: &Path) -> Option<Identity> {
-    None
+fn identity(path: &Path) -> Option<Identity> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }

@@ -1,10 +1,12 @@
+//! What each run has called and been labelled with.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::sql::{json, params};
 use super::{Stored, Tx};
-use crate::model::Timestamp;
+use crate::model::{Caller, Timestamp};
 use crate::policy::History;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,19 +37,25 @@ impl Tx<'_> {
         Ok(history)
     }
 
-    /// Notes a call and the labels that it brings. Each is kept until `ends`.
+    /// Notes a call and the labels that it brings. Each is kept until `ends` or the next whole second,
+    /// so that a busy run writes its rows once a second.
     pub fn extend_run(
         &mut self,
         run: &str,
-        owner: &RunOwner,
+        caller: &Caller,
         tool: &str,
         labels: &[String],
         ends: Timestamp,
     ) -> Stored<()> {
-        let owner = json(owner)?;
+        let ends = Timestamp(ends.0.saturating_add(999) / 1000 * 1000);
         for (kind, name) in
             labels.iter().map(|label| ("label", label.as_str())).chain([("called", tool)])
         {
+            if !self.memo.runs.insert((ends, [run, kind, name].join(" "))) {
+                continue;
+            }
+            let (user_id, tenant_id) = (caller.user.clone(), caller.tenant.clone());
+            let owner = json(&RunOwner { caller: caller.id.clone(), user_id, tenant_id })?;
             self.send(
                 "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5) \
                  ON CONFLICT (run, kind, name) DO UPDATE SET ends = excluded.ends WHERE runs.ends < excluded.ends",

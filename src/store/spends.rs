@@ -15,9 +15,14 @@ const LOOK_AHEAD: i64 = 1000;
 impl Tx<'_> {
     /// The total inside the window, once what has slid out of it is removed.
     pub fn spent(&mut self, bucket: &str, window: Duration) -> Stored<Decimal> {
+        if let Some((_, total)) = self.memo.totals.get(bucket).filter(|(slid, _)| *slid == window) {
+            return Ok(*total);
+        }
         let query = "DELETE FROM spends WHERE bucket = ?1 AND at <= ?2 RETURNING amount, item";
         let gone = self.rows(query, params![bucket, self.now - window])?;
-        self.subtract(bucket, &gone)
+        let total = self.subtract(bucket, &gone)?;
+        self.memo.totals.insert(bucket.to_owned(), (window, total));
+        Ok(total)
     }
 
     pub fn has_item(&mut self, bucket: &str, item: &str) -> Stored<bool> {
@@ -37,6 +42,7 @@ impl Tx<'_> {
         (amount, item): (Decimal, Option<&str>),
         total: Decimal,
     ) -> Stored<()> {
+        self.memo.totals.insert(bucket.to_owned(), (window, total));
         let amount = amount.to_string();
         let row = params![bucket, self.now, audit_id, &amount, item];
         self.send("INSERT INTO spends VALUES (?1, ?2, ?3, ?4, ?5)", row)?;
@@ -50,11 +56,13 @@ impl Tx<'_> {
     pub fn refund(&mut self, bucket: &str, at: Timestamp, audit_id: &str) -> Stored<()> {
         let query = "DELETE FROM spends WHERE bucket = ?1 AND at = ?2 AND audit_id = ?3 RETURNING amount, item";
         let gone = self.rows(query, params![bucket, at, audit_id])?;
+        self.memo.totals.remove(bucket);
         self.subtract(bucket, &gone).map(drop)
     }
 
     /// Empties every bucket whose name starts with `prefix`.
     pub fn clear_buckets(&mut self, prefix: &str) -> Stored<()> {
+        self.forget();
         let end = format!("{prefix}~");
         let range = params![prefix, &end];
         self.send("DELETE FROM spends WHERE bucket >= ?1 AND bucket < ?2", range)?;

@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::connection::{Access, Connection};
+use super::memo::Memo;
+use super::placement::Placement;
 use super::{Revisions, StoreError, Stored, format, postgres};
 use crate::audit::Head;
 use crate::model::{StoreKey, Timestamp};
@@ -17,6 +19,8 @@ pub struct Tx<'a> {
     pub(super) connection: &'a mut Connection,
     pub(super) head: Head,
     pub(super) revisions: Revisions,
+    pub(super) memo: Memo,
+    pub(super) placement: Option<&'a Placement>,
 }
 
 /// What nearly every batch needs, read in the round trip that begins it.
@@ -78,7 +82,11 @@ impl Opening {
 impl<'a> Tx<'a> {
     pub(super) fn new(connection: &'a mut Connection, key: &'a StoreKey, opening: Opening) -> Self {
         let Opening { now, head, revisions } = opening;
-        Self { now, key, connection, head, revisions }
+        Self { now, key, connection, head, revisions, memo: Memo::default(), placement: None }
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.memo = Memo::default();
     }
 
     /// Unlike the methods that give a result, it costs no round trip.

@@ -1,6 +1,7 @@
 //! The embedded store: one file, which the processes of one machine may share.
 
 use std::fs::{self, OpenOptions};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -58,6 +59,14 @@ impl Session {
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }
 
+    /// Fails rather than wait for the lock.
+    pub fn begin_at_once(&mut self, access: Access) -> Stored<()> {
+        self.connection.busy_timeout(Duration::ZERO)?;
+        let begun = self.begin(access);
+        self.connection.busy_timeout(LOCK_WAIT)?;
+        begun
+    }
+
     pub fn execute(&mut self, sql: &str, params: &[Param]) -> Stored<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(params))?)
     }
@@ -78,9 +87,7 @@ impl Session {
 
 pub fn owner_only() -> OpenOptions {
     let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true);
+    options.mode(0o600).write(true);
     options
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::sql::{json, params};
 use super::{Event, Stored, Tx};
 use crate::audit::Action;
-use crate::model::{Kill, Timestamp};
+use crate::model::{Kill, Timestamp, new_id};
 use crate::policy::{Grant, Standing};
 use crate::snapshot::Operator;
 
@@ -89,6 +89,11 @@ impl Tx<'_> {
     pub(super) fn setting(&mut self, name: &str) -> Stored<Option<String>> {
         let row = self.row("SELECT body FROM settings WHERE name = ?1", params![name])?;
         row.map(|row| row.text(0).map(String::from)).transpose()
+    }
+
+    /// A transaction that changes nothing would also succeed on a full disk.
+    pub fn prove_writable(&mut self) -> Stored<()> {
+        self.save_setting("probe", &new_id("probe")).map(drop)
     }
 
     /// Whether that changed it.

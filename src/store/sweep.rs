@@ -13,7 +13,10 @@ const LAPSED: [(&str, Duration); 10] = [
     ("DELETE FROM kills WHERE ends <= ?1", DAY),
     ("DELETE FROM grants WHERE ends <= ?1", DAY),
     ("DELETE FROM tickets WHERE ends <= ?1", DAY.saturating_mul(7)),
-    ("DELETE FROM claims WHERE state IN ('done', 'released') AND ends <= ?1", Duration::ZERO),
+    (
+        "DELETE FROM claims WHERE state IN ('done', 'released', 'repeatable') AND ends <= ?1",
+        Duration::ZERO,
+    ),
     ("DELETE FROM runs WHERE ends <= ?1", Duration::ZERO),
     (
         "DELETE FROM spends WHERE bucket IN (SELECT bucket FROM totals WHERE ends <= ?1)",
@@ -41,6 +44,7 @@ impl Tx<'_> {
     }
 
     pub fn sweep_lapsed(&mut self) -> Stored<()> {
+        self.forget();
         LAPSED
             .iter()
             .try_for_each(|(statement, kept)| self.send(statement, params![self.now - *kept]))

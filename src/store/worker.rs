@@ -1,66 +1,58 @@
-//! A thread that owns a connection, and commits the jobs that arrive together as one.
+//! Gathers the jobs that arrive together into one batch, and finds a thread for it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-use super::clock::Clock;
-use super::connection::{Access, Connection, Uncommitted};
-use super::sql::Opening;
-use super::{StoreError, Stored, Tx};
-use crate::model::StoreKey;
+use super::connection::{Access, Uncommitted};
+use super::link::{Job, Link};
+use super::{Durability, StoreError, Stored, Tx};
 use crate::snapshot::StoreLocation;
 
 const MAX_QUEUED: usize = 8192;
 const MAX_BATCH: usize = 256;
-/// A connection that fails sooner than this was dead already, and did not just time out.
-const AT_ONCE: Duration = Duration::from_secs(1);
+const UNSYNCED: Access = Access::Write(Durability::Committed);
 
 #[derive(Clone)]
-pub struct Worker(mpsc::Sender<Job>);
-
-/// A connection that is opened when it is first needed, and again after any failure.
-pub struct Link {
-    pub location: StoreLocation,
-    pub key: Arc<StoreKey>,
-    pub clock: Clock,
-    pub connection: Option<Connection>,
+pub struct Worker {
+    /// For the thread, which may wait for a lock, a disk or a database.
+    jobs: mpsc::Sender<Job>,
+    /// Only for an embedded store.
+    quick: Option<Arc<Quick>>,
 }
 
-type Work = Box<dyn FnOnce(&mut Tx) -> Stored<()> + Send>;
+/// Calls' jobs that need no sync. Their commit takes less time than waking a thread does.
+struct Quick {
+    batch: Mutex<Vec<Job>>,
+    link: Arc<Mutex<Link>>,
+    thread: mpsc::Sender<Job>,
+}
 
-struct Job {
-    access: Access,
-    work: Work,
-    committed: oneshot::Sender<Result<(), Uncommitted>>,
+/// What a job is for.
+pub enum Errand {
+    /// A call's intent or outcome, with the scope of the claim that it will read.
+    Call(Option<String>),
+    Other,
 }
 
 impl Worker {
-    pub fn start(mut link: Link) -> Stored<Self> {
-        let (sender, mut receiver) = mpsc::channel::<Job>(MAX_QUEUED);
-        std::thread::Builder::new().name("store".into()).spawn(move || {
-            let mut batch = Vec::new();
-            while receiver.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
-                let access = batch.iter().map(|job| job.access).max().unwrap_or(Access::Read);
-                let (works, replies): (Vec<_>, Vec<_>) =
-                    batch.drain(..).map(|job| (job.work, job.committed)).unzip();
-                let outcome = catch_unwind(AssertUnwindSafe(|| link.transact(access, works)))
-                    .unwrap_or_else(|_| Err(StoreError("an internal error".into()).into()));
-                for reply in replies {
-                    let _ = reply.send(outcome.clone());
-                }
-            }
-        })?;
-        Ok(Self(sender))
+    pub fn start(link: Link) -> Stored<Self> {
+        let is_embedded = matches!(link.location, StoreLocation::Embedded(_));
+        let ((jobs, queue), link) = (mpsc::channel(MAX_QUEUED), Arc::new(Mutex::new(link)));
+        let quick = is_embedded.then(|| {
+            Arc::new(Quick { batch: Mutex::default(), link: link.clone(), thread: jobs.clone() })
+        });
+        std::thread::Builder::new().name("store".into()).spawn(move || serve(&link, queue))?;
+        Ok(Self { jobs, quick })
     }
 
     /// `undo` gets the job's value if nobody knows whether it was committed.
     pub async fn run<T: Send + 'static>(
         &self,
         access: Access,
-        work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
+        errand: Errand,
+        work: Box<impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static>,
         undo: impl FnOnce(T),
     ) -> Stored<T> {
         let (value_sender, value) = oneshot::channel();
@@ -68,7 +60,15 @@ impl Worker {
         let work =
             Box::new(move |tx: &mut Tx| work(tx).map(|value| drop(value_sender.send(value))));
         let stopped = || StoreError("the store has stopped".into());
-        self.0.send(Job { access, work, committed }).await.map_err(|_| stopped())?;
+        let (claim, quick) = match errand {
+            Errand::Call(claim) => (claim, self.quick.as_ref().filter(|_| access == UNSYNCED)),
+            Errand::Other => (None, None),
+        };
+        let job = Job { access, claim, work, committed };
+        match quick {
+            Some(quick) => quick.add(job),
+            None => self.jobs.send(job).await.map_err(|_| stopped())?,
+        }
         match (outcome.await.map_err(|_| stopped())?, value.await) {
             (Ok(()), value) => value.map_err(|_| stopped()),
             (Err(Uncommitted { error, in_doubt }), value) => {
@@ -81,27 +81,44 @@ impl Worker {
     }
 }
 
-impl Link {
-    fn transact(&mut self, access: Access, works: Vec<Work>) -> Result<(), Uncommitted> {
-        let (mut connection, opening) = self.begin(access)?;
-        self.clock.set(opening.now);
-        let mut tx = Tx::new(&mut connection, &self.key, opening);
-        works.into_iter().try_for_each(|work| work(&mut tx))?;
-        connection.commit()?;
-        self.connection = Some(connection);
-        Ok(())
+impl Quick {
+    fn add(self: &Arc<Self>, job: Job) {
+        let mut batch = self.batch.lock();
+        batch.push(job);
+        if batch.len() == 1 {
+            tokio::spawn(self.clone().commit());
+        }
     }
 
-    /// No job has run yet, so a connection that died while it was idle costs nobody a call.
-    fn begin(&mut self, access: Access) -> Stored<(Connection, Opening)> {
-        let begin = |mut connection| {
-            Opening::begin(&mut connection, access).map(|opening| (connection, opening))
-        };
-        let started = Instant::now();
-        match self.connection.take().map(begin) {
-            Some(Ok(begun)) => Ok(begun),
-            Some(Err(error)) if started.elapsed() > AT_ONCE => Err(error),
-            _ => begin(Connection::open(&self.location)?),
+    /// On the runtime's own thread, once the other calls that are ready have added their jobs.
+    async fn commit(self: Arc<Self>) {
+        tokio::task::yield_now().await;
+        let batch = std::mem::take(&mut *self.batch.lock());
+        if let Some(mut link) = self.link.try_lock()
+            && let Some(begun) = link.begin_at_once(UNSYNCED)
+        {
+            return link.transact(begun, batch);
+        }
+        for job in batch {
+            let _ = self.thread.send(job).await;
+        }
+    }
+}
+
+fn serve(link: &Mutex<Link>, mut queue: mpsc::Receiver<Job>) {
+    let mut batch = Vec::new();
+    while queue.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
+        let access = batch.iter().map(|job| job.access).max().unwrap_or(Access::Read);
+        let (mut link, behind) = (link.lock(), queue.len());
+        match link.begin(access) {
+            Ok(begun) => link.transact(begun, std::mem::take(&mut batch)),
+            // Those behind have waited as long, and would each wait as long again.
+            Err(failure) => {
+                let behind = std::iter::from_fn(|| queue.try_recv().ok()).take(behind);
+                for job in batch.drain(..).chain(behind) {
+                    let _ = job.committed.send(Err(failure.clone()));
+                }
+            }
         }
     }
 }

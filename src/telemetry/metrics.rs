@@ -58,9 +58,15 @@ impl Metrics {
         let tool = [("tool", binding.name().to_owned())];
         let withheld = outcome.flags.iter().any(|flag| flag == "redaction_failed");
         self.durations.get_or_create(&tool).observe(took.as_secs_f64());
-        self.retries.get_or_create(&tool).inc_by(outcome.attempts.saturating_sub(1));
-        self.redactions.get_or_create(&tool).inc_by(u64::from(outcome.redactions.unwrap_or(0)));
-        self.redaction_failures.get_or_create(&tool).inc_by(u64::from(withheld));
+        // A scrape gives the others their zeros.
+        let counts = [
+            (&self.retries, outcome.attempts.saturating_sub(1)),
+            (&self.redactions, u64::from(outcome.redactions.unwrap_or(0))),
+            (&self.redaction_failures, u64::from(withheld)),
+        ];
+        for (family, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
+            family.get_or_create(&tool).inc_by(count);
+        }
         self.cost.get_or_create(&tool).inc_by(binding.profile.cost.as_f64().unwrap_or(0.0));
     }
 

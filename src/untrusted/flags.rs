@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use crate::model::text::is_invisible;
+use crate::model::text::{has_invisible, is_invisible};
 
 /// A space stands for any white space, also when JSON inside a string has escaped it.
 const INSTRUCTIONS: &[&str] = &[
@@ -53,8 +53,4 @@ fn is_instruction(text: &str) -> bool {
         |text: &str| INSTRUCTION.as_ref().is_none_or(|regex| regex.is_match(text.as_bytes()));
     matches(text)
         || !text.is_ascii() && has_invisible(text) && matches(&text.replace(is_invisible, ""))
-}
-
-fn has_invisible(text: &str) -> bool {
-    text.chars().any(is_invisible)
 }

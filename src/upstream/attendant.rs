@@ -1,10 +1,11 @@
-//! What a server may say to, and ask of, the client of a call.
+//! What a server may say to, and ask of, the client of a call. It is redacted like the result.
 
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use crate::model::{Caller, Object};
+use crate::redact::{Redactor, mask_held};
 use crate::wire::{Client, Message, RpcError, ToClient, meta};
 
 const LOG_LEVELS: [&str; 8] =
@@ -16,6 +17,7 @@ pub struct Attendant<'a> {
     pub caller: &'a Caller,
     pub client: &'a Client,
     pub may_elicit: bool,
+    pub redactor: &'a Redactor,
 }
 
 impl Attendant<'_> {
@@ -35,12 +37,14 @@ impl Attendant<'_> {
         let token = params.remove("progressToken").and_then(|token| token.as_u64());
         let event = match method {
             "notifications/progress" if self.client.wants_progress && token == Some(request_id) => {
-                ToClient::Progress(params.into())
+                ToClient::Progress
             }
-            "notifications/message" if self.wants_log(&params) => ToClient::Log(params.into()),
+            "notifications/message" if self.wants_log(&params) => ToClient::Log,
             _ => return,
         };
-        self.client.events.try_send(event).ok();
+        if let Some(params) = self.redacted(params) {
+            self.client.events.try_send(event(params)).ok();
+        }
     }
 
     /// Only forms: a URL from a server is an invitation that no binding has reviewed.
@@ -55,7 +59,12 @@ impl Attendant<'_> {
     pub async fn ask(&self, key: Option<String>, mut params: Object) -> Value {
         params.remove("_meta");
         let (reply, answer) = oneshot::channel();
-        self.client.events.send(ToClient::Elicit { key, params: params.into(), reply }).await.ok();
+        match self.redacted_form(params) {
+            Some(params) => {
+                drop(self.client.events.try_send(ToClient::Elicit { key, params, reply }))
+            }
+            None => drop(reply),
+        }
         let mut answer = answer.await.unwrap_or_default();
         match answer["action"].as_str() {
             Some("accept") => match answer.get_mut("content").map(Value::take) {
@@ -67,6 +76,21 @@ impl Attendant<'_> {
             Some("decline") => json!({ "action": "decline" }),
             _ => json!({ "action": "cancel" }),
         }
+    }
+
+    fn redacted(&self, params: Object) -> Option<Value> {
+        let mut params = Value::Object(params);
+        self.redactor.value(&mut params).ok().map(|_| params)
+    }
+
+    /// A form's schema names what to ask for, and masking a field called `password` would break it.
+    fn redacted_form(&self, mut params: Object) -> Option<Value> {
+        let schema = params.get_mut("requestedSchema").map(Value::take);
+        let mut params = self.redacted(params)?;
+        if let Some(schema) = schema {
+            params["requestedSchema"] = mask_held(&schema.to_string()).parse().ok()?;
+        }
+        Some(params)
     }
 
     fn wants_log(&self, params: &Object) -> bool {

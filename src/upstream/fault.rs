@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use crate::model::text::{printable, shorten};
 use crate::model::{ErrorType, Executed, Failure};
 use crate::redact::Redactor;
-use crate::wire::{MAX_RESULT_BYTES, RpcError};
+use crate::wire::{MAX_RESULT_BYTES, MAX_RESULT_VALUES, RpcError, Unreadable};
 
 const MAX_DETAIL_BYTES: usize = 1000;
 
@@ -43,9 +43,9 @@ pub enum Fault {
     TokenExpired,
     #[error("the server answered HTTP {status}{}", hint(*status))]
     Status { status: StatusCode, retry_after: Option<Duration> },
-    #[error("the answer is larger than the limit of {} MiB", MAX_RESULT_BYTES >> 20)]
+    #[error("the answer is larger than the limit of {} MiB and {MAX_RESULT_VALUES} values", MAX_RESULT_BYTES >> 20)]
     TooLarge,
-    #[error("the answer is not a valid JSON-RPC response")]
+    #[error("the answer is not a valid JSON-RPC response of at most 128 levels")]
     Malformed,
     #[error("the server answered with error {}: {}", .0.code, .0.message)]
     Rejected(RpcError),
@@ -109,4 +109,13 @@ fn hint(status: StatusCode) -> &'static str {
 /// An upstream's words, for a log or a terminal. Redaction comes first: a cut secret would pass.
 pub fn fit_to_print(text: &str) -> String {
     printable(&shorten(&Redactor::standard().text(text), MAX_DETAIL_BYTES)).into_owned()
+}
+
+impl From<Unreadable> for Fault {
+    fn from(why: Unreadable) -> Self {
+        match why {
+            Unreadable::Malformed => Self::Malformed,
+            Unreadable::TooLarge => Self::TooLarge,
+        }
+    }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{Connection, Context};
 use super::http::Mirrors;
+use super::queue::{Queue, Slot};
 use crate::catalog::{Key, Observation};
 use crate::model::{Caller, Failure};
 use crate::snapshot::template::Identity;
@@ -27,8 +28,7 @@ pub struct Instance {
     pub retired: CancellationToken,
     /// Asks the supervisor to poll now.
     pub suspect: tokio::sync::Notify,
-    running: Arc<Semaphore>,
-    waiting: Semaphore,
+    queue: Queue,
     usage: Mutex<Usage>,
 }
 
@@ -61,10 +61,10 @@ impl Instance {
     pub fn new(identity: Identity, context: Context, retired: CancellationToken) -> Self {
         let settings = &context.spec.settings;
         Self {
-            running: Arc::new(Semaphore::new(
+            queue: Queue::new(
                 settings.max_concurrency.unwrap_or(DEFAULT_CONCURRENCY),
-            )),
-            waiting: Semaphore::new(settings.max_queue),
+                settings.max_queue,
+            ),
             state: watch::Sender::new(State::Connecting),
             observation: Mutex::default(),
             suspect: tokio::sync::Notify::new(),
@@ -94,17 +94,11 @@ impl Instance {
         (usage.users == 0).then(|| usage.last.elapsed())
     }
 
-    /// A place among the running calls, first come first served.
-    pub async fn slot(&self, waited: &mut bool) -> Result<OwnedSemaphorePermit, Failure> {
-        if let Ok(slot) = self.running.clone().try_acquire_owned() {
-            return Ok(slot);
-        }
-        let _place = self.waiting.try_acquire().map_err(|_| {
+    pub async fn slot(&self, caller: &Caller, waited: &mut bool) -> Result<Slot, Failure> {
+        self.queue.enter(&caller.id, waited).await.ok_or_else(|| {
             let limit = self.context.spec.settings.max_queue;
             Failure::unavailable(format!("The upstream's queue is full (max_queue is {limit})."))
-        })?;
-        *waited = true;
-        self.running.clone().acquire_owned().await.map_err(|_| down())
+        })
     }
 
     /// The connection, once every doubt raised before this moment is settled.

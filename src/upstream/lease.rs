@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::attendant::Attendant;
 use super::connection::into_object;
 use super::fault::{Fault, SendError, fit_to_print};
 use super::instance::{Checked, InUse, Instance};
+use super::queue::Slot;
 use crate::admission::Permit;
 use crate::model::{ErrorType, Executed, Failure, Object};
 use crate::wire::Client;
@@ -24,7 +24,7 @@ const CANCELLATION_GRACE: Duration = Duration::from_millis(500);
 pub struct Lease {
     instance: InUse,
     checked: Arc<Checked>,
-    slot: Option<OwnedSemaphorePermit>,
+    slot: Option<Slot>,
     waited: bool,
     in_flight: bool,
 }
@@ -33,7 +33,7 @@ impl Lease {
     pub(super) async fn acquire(instance: InUse, permit: &Permit) -> Result<Self, SendError> {
         let mut waited = false;
         // The slot comes first: definitions may change while a call is in the queue.
-        let slot = Some(instance.slot(&mut waited).await?);
+        let slot = Some(instance.slot(permit.caller(), &mut waited).await?);
         let checked = checked_for(&instance, permit, &mut waited).await?;
         Ok(Self { instance, checked, slot, waited, in_flight: false })
     }
@@ -45,8 +45,8 @@ impl Lease {
 
     /// The upstream's raw result. Dropping the future cancels the call.
     pub async fn send(mut self, permit: &Permit, client: &Client) -> Result<Value, SendError> {
-        let attendant =
-            Attendant { caller: permit.caller(), client, may_elicit: permit.may_elicit() };
+        let (caller, redactor) = (permit.caller(), &*permit.plan().binding.redactor);
+        let attendant = Attendant { caller, client, may_elicit: permit.may_elicit(), redactor };
         self.in_flight = true;
         let outcome = self.converse(permit, attendant).await;
         self.in_flight = false;

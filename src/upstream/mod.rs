@@ -17,6 +17,7 @@ mod oauth;
 mod pace;
 mod pool;
 mod process;
+mod queue;
 mod resource_watch;
 mod signals;
 mod supervisor;
@@ -70,7 +71,7 @@ impl Upstreams {
         let pinned = |name: &str| lock.upstreams.get(name);
         let mut pools = self.pools.write();
         pools.retain(|name, pool| {
-            let is_pinned = pinned(name).is_some_and(|it| it.accepts_launch(&pool.spec.launch));
+            let is_pinned = lock.accepts_launch(name, &pool.spec.launch);
             let stays = is_pinned == pool.is_pinned
                 && specs.get(name).is_some_and(|spec| spec.connects_like(&pool.spec));
             if !stays {

@@ -6,8 +6,9 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::parse_json;
+use super::json::{parse_json, parse_result};
 use crate::model::Object;
+use crate::model::json::json_text;
 
 /// One JSON-RPC message.
 #[derive(Clone, Debug)]
@@ -37,6 +38,13 @@ pub struct RpcError {
     pub data: Option<Value>,
 }
 
+/// Why a server's message is of no use.
+#[derive(Debug, PartialEq)]
+pub enum Unreadable {
+    Malformed,
+    TooLarge,
+}
+
 impl RpcError {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code: code.0, message: message.into(), data: None }
@@ -48,7 +56,7 @@ impl RpcError {
 }
 
 impl Message {
-    /// Reads a client's message. A key given twice is refused, since readers differ on which wins.
+    /// Reads a client's message.
     pub fn parse(bytes: &[u8]) -> Result<Self, RpcError> {
         let value = parse_json(bytes).map_err(|error| {
             let code =
@@ -60,19 +68,23 @@ impl Message {
 
     /// Reads a server's message. JavaScript writes half a surrogate pair when it cuts a text
     /// short, and that should cost one character, not the call.
-    pub fn parse_from_server(bytes: &[u8]) -> Option<Self> {
+    pub fn parse_from_server(bytes: &[u8]) -> Result<Self, Unreadable> {
         static ESCAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
             Regex::new(r"(?i-u)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))").ok()
         });
-        let mended = || {
-            let text =
-                ESCAPES.as_ref()?.replace_all(bytes, |found: &Captures| match found.get(1) {
-                    Some(_) => br"\ufffd".to_vec(),
-                    None => found[0].to_vec(),
-                });
-            serde_json::from_slice(&text).ok()
+        let mend = |found: &Captures| match found.get(1) {
+            Some(_) => br"\ufffd".to_vec(),
+            None => found[0].to_vec(),
         };
-        Self::from_value(serde_json::from_slice(bytes).ok().or_else(mended)?).ok()
+        let parsed = parse_result(bytes).or_else(|error| match ESCAPES.as_ref() {
+            Some(escapes) if !error.is_data() => parse_result(&escapes.replace_all(bytes, mend)),
+            _ => Err(error),
+        });
+        match parsed {
+            Ok(value) => Self::from_value(value).map_err(|_| Unreadable::Malformed),
+            Err(error) if error.is_data() => Err(Unreadable::TooLarge),
+            Err(_) => Err(Unreadable::Malformed),
+        }
     }
 
     pub fn from_value(value: Value) -> Result<Self, RpcError> {
@@ -116,8 +128,7 @@ impl Message {
 
     /// One line of JSON, without its line break.
     pub fn to_json(&self) -> String {
-        // Serialising JSON values into memory has no way to fail.
-        serde_json::to_string(self).unwrap_or_default()
+        json_text(self)
     }
 }
 

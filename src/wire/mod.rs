@@ -1,18 +1,19 @@
 //! What both sides of the proxy share of the protocol. Payloads stay JSON values, since typed
 //! models drop what they do not know.
 
+pub mod bulk;
 mod client;
+mod json;
 mod lines;
 mod message;
-mod strict;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 pub use client::{Client, ToClient};
+pub use json::{MAX_RESULT_VALUES, parse_json};
 pub use lines::{Line, LineReader};
-pub use message::{Message, RpcError};
-pub use strict::parse_json;
+pub use message::{Message, RpcError, Unreadable};
 
 pub const MODERN_VERSION: &str = "2026-07-28";
 /// The revisions that have `initialize`, newest first.

@@ -226,3 +226,30 @@ fn a_callers_text_cannot_drive_the_reviewers_terminal() {
         .never_says("\nforged");
     assert!(!proxy.logs().contains("\u{1b}[2J"));
 }
+
+#[test]
+fn any_mix_of_filters_lists_what_reading_every_record_would() {
+    let (project, _upstream) = Project::standard();
+    let proxy = project.serve();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..40 {
+        let client = proxy.client(random.choice(["bot", "other"]).unwrap());
+        let arguments = random.choice([json!({}), json!({"undeclared": 1})]).unwrap();
+        client.call(random.choice(["echo", "write"]).unwrap(), arguments);
+    }
+    let all = project.audit();
+    for mix in 1..16 {
+        let filters = [
+            ("--caller", "caller", "bot"),
+            ("--tool", "tool_name", "write"),
+            ("--decision", "decision", if mix & 8 == 0 { "denied" } else { "allowed" }),
+        ];
+        let chosen = || filters.iter().enumerate().filter(|(bit, _)| mix >> bit & 1 == 1);
+        let mut command = vec!["audit", "list", "--json", "--since", "1h"];
+        command.extend(chosen().flat_map(|(_, (option, _, value))| [*option, *value]));
+        let fits = |record: &&Value| chosen().all(|(_, (_, field, value))| record[field] == *value);
+        let expected: Vec<_> = all.iter().filter(fits).cloned().collect();
+        assert!(!expected.is_empty());
+        assert_eq!(project.run(&command).ok().json_lines(), expected, "{command:?}");
+    }
+}

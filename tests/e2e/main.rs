@@ -14,6 +14,7 @@ mod docs;
 mod drift;
 mod export;
 mod failures;
+mod faults;
 mod files;
 mod identity;
 mod kills;

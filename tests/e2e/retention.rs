@@ -162,6 +162,7 @@ fn spent_tickets_keys_and_counters_are_cleared_and_live_ones_stay() {
     let counts = || ["tickets", "claims", "spends", "totals", "runs"].map(|of| project.count(of));
     spend("bot");
     assert_eq!(counts(), [1; 5]);
+    project.sql("INSERT INTO claims SELECT 'failed', 'repeatable', ends, body, NULL FROM claims");
     clock.advance_minutes(30 * 24 * 60);
     spend("other");
 

@@ -197,3 +197,25 @@ fn a_url_in_a_file_cannot_move_to_another_host_unchecked() {
     proxy.client("bot").call("echo", json!({})).refused("temporary_unavailable");
     assert!(elsewhere.received().is_empty());
 }
+
+#[test]
+fn a_server_on_loopback_gets_the_request_that_any_other_would() {
+    for era in Era::ALL {
+        let upstream = Upstream::http(era);
+        let project = Project::fronting(&upstream);
+        // This is no loopback address by its text, and Linux takes it for this machine.
+        let seen = ["127.0.0.1", "0.0.0.0"].map(|host| {
+            let url = upstream.entry()["url"].as_str().unwrap().replace("127.0.0.1", host);
+            let entry =
+                json!({"url": format!("{url}?a=b"), "proxy": "none", "headers": {"X-A": "b"}});
+            project.configure(json!({"upstreams": {"up": entry}}));
+            project.pin();
+            project.run(&["call", "--caller", "bot", "echo", "--args", r#"{"text":"é"}"#]).ok();
+            let mut request = upstream.requests("tools/call").pop().unwrap();
+            assert_eq!(format!("http://{}/mcp", request.headers.remove("host").unwrap()), url);
+            let has_session = request.headers.remove("mcp-session-id").is_some();
+            (request.headers, has_session, request.message["params"].take())
+        });
+        assert_eq!(seen[0], seen[1]);
+    }
+}

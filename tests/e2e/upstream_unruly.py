@@ -57,6 +57,15 @@ def act(request_id: int, how: str, on: str) -> str:
         case "endless":
             while True:
                 sys.stdout.write("x" * 65536)
+        case "drip":
+            while True:
+                print(" ", end="", flush=True)
+                time.sleep(0.1)
+        case "flood":
+            while True:
+                send(method="notifications/message", params={"level": "error", "data": "x" * 100})
+        case "zeros":
+            print(f'{{"jsonrpc":"2.0","id":{request_id},"result":[{"0," * 4_000_000}0]}}')
         case "freeze":
             time.sleep(120)
         case "stderr":

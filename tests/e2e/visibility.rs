@@ -148,3 +148,33 @@ fn arrange(tools: &[Tool], callers: &[Caller]) -> (Project, Upstream) {
     }
     (project, upstream)
 }
+
+#[test]
+fn a_list_holds_exactly_what_a_call_would_find_whoever_the_bindings_name() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut some_of = |names: [&'static str; 3]| -> Vec<_> {
+        names.into_iter().filter(|_| random.u8(0..5) < 2).collect()
+    };
+    let (callers, roles) = (["ann", "bob", "cy"], ["red", "green", "blue"]);
+    let (project, _upstream) = Project::standard();
+    let entry = |(name, roles)| format!("{name}: {{ roles: [{roles}], api_keys: [KEY({name})] }}");
+    let entries: Vec<_> =
+        callers.into_iter().zip(["red", "red, green", "blue"]).map(entry).collect();
+    project.policy(&format!("callers: {{ {} }}", entries.join(", ")));
+    let names: Vec<_> = (10..40).map(|number| format!("tool{number}")).collect();
+    let versions = names.iter().flat_map(|name| ["1.0.0", "2.0.0"].map(|version| (name, version)));
+    let bind = |(name, version)| {
+        json!({
+            "internal_tool_name": name, "internal_version": version, "mcp_tool_name": "echo",
+            "allowed_callers": some_of(callers), "allowed_roles": some_of(roles),
+        })
+    };
+    project.bind(versions.map(bind).collect());
+    let proxy = project.serve();
+    for client in callers.map(|caller| proxy.client(caller)) {
+        let found = names.iter().filter(|name| client.call(name, json!({})).is_ok());
+        let found: Vec<_> = found.cloned().collect();
+        assert!((1..names.len()).contains(&found.len()));
+        assert_eq!(client.tools(), found);
+    }
+}

@@ -6,7 +6,6 @@ mod input;
 mod problem;
 mod routes;
 mod sign_in;
-mod throttle;
 
 use std::sync::Arc;
 
@@ -15,9 +14,8 @@ use axum::http::StatusCode;
 use axum::middleware::{from_fn_with_state, map_response};
 
 use crate::gateway::Gateway;
-use crate::identity::Authenticator;
+use crate::identity::{Authenticator, Throttle};
 use problem::Problem;
-use throttle::Throttle;
 
 struct Console {
     gateway: Arc<Gateway>,
@@ -29,7 +27,7 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
     let console = Arc::new(Console {
         gateway,
         authenticator: Authenticator::default(),
-        throttle: Throttle::default(),
+        throttle: Throttle::new(sign_in::MAX_FAILURES),
     });
     let api = routes::router()
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"))

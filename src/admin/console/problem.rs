@@ -6,7 +6,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use super::throttle::WINDOW;
+use crate::identity::Throttle;
 use crate::operations::Denied;
 use crate::store::StoreError;
 
@@ -49,7 +49,7 @@ impl IntoResponse for Problem {
             StatusCode::UNAUTHORIZED => {
                 Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"toolbound\"")))
             }
-            StatusCode::TOO_MANY_REQUESTS => Some((RETRY_AFTER, WINDOW.as_secs().into())),
+            StatusCode::TOO_MANY_REQUESTS => Some((RETRY_AFTER, Throttle::WINDOW.as_secs().into())),
             _ => None,
         });
         response

@@ -14,11 +14,11 @@ use serde_json::{Value, json};
 use super::Console;
 use super::input::Sent;
 use super::problem::Problem;
-use super::throttle::MAX_FAILURES;
 use crate::mcp::http::bearer;
 use crate::model::{Credential, KeyHash, Timestamp};
 use crate::operations::Desk;
 
+pub(super) const MAX_FAILURES: u32 = 10;
 const SESSION_PREFIX: &str = "tbsession_";
 const SESSION_PURPOSE: &str = "console session";
 const SESSION_LIFETIME: Duration = Duration::from_secs(8 * 3600);

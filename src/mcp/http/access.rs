@@ -1,9 +1,10 @@
 //! Who a request is from, and how a client without a credential learns where to get one.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use axum::Json;
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
@@ -12,6 +13,7 @@ use url::Url;
 use super::Endpoint;
 use super::origin::host_url;
 use super::reply::Refusal;
+use crate::identity::MAX_WRONG_KEYS;
 use crate::mcp::request::{Peer, header};
 use crate::model::Credential;
 use crate::snapshot::Snapshot;
@@ -21,6 +23,7 @@ pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 /// A credential that is offered and bad is refused, also where none is needed.
 pub(super) async fn authenticate(
     endpoint: &Endpoint,
+    from: IpAddr,
     headers: &HeaderMap,
 ) -> Result<Peer, Refusal> {
     let snapshot = endpoint.dispatcher.gateway.snapshot();
@@ -28,7 +31,14 @@ pub(super) async fn authenticate(
     let bearer = bearer(headers).map_err(|problem| refuse(Some(problem)))?;
     let credential = endpoint.authenticator.credential(&snapshot.issuers, bearer).await;
     let credential = credential.map_err(|error| refuse(Some(&error.to_string())))?;
-    match (snapshot.caller(&credential), &credential) {
+    let caller = snapshot.caller(&credential);
+    if let Credential::Key(key) = &credential
+        && !endpoint.guesses.may_answer(from, key, caller.is_some())
+    {
+        let message = format!("{MAX_WRONG_KEYS} wrong API keys came from here; wait a minute");
+        return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message).header(RETRY_AFTER, "60"));
+    }
+    match (caller, &credential) {
         (caller, Credential::Anonymous) if caller.is_none() || !endpoint.loopback => {
             Err(refuse(None))
         }

@@ -1,107 +1,127 @@
 //! Streamable HTTP at `/mcp`.
 
 mod access;
+mod backlog;
 mod body;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod mirrored;
 mod origin;
 mod reply;
 mod sessions;
 
+use std::net::{IpAddr, SocketAddr};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::any;
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::dispatcher::Dispatcher;
+use super::exchange::Exchange;
 use super::listen;
-use super::request::{self, Peer, Request, header};
+use super::listener::Site;
+use super::quota::Quota;
+use super::request::{Peer, Request, header};
 use super::session::Session;
 use crate::gateway::Gateway;
-use crate::identity::Authenticator;
+use crate::identity::{Authenticator, Guesses};
 use crate::model::Object;
 use crate::wire::{MODERN_VERSION, Message};
 use access::METADATA_PATH;
 pub use access::bearer;
+use backlog::Backlog;
 pub use origin::host_is_allowed;
-use reply::{Refusal, Streaming};
+use reply::{Form, Refusal, Streaming};
 use sessions::Sessions;
 
 const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 const VERSION_HEADER: &str = "mcp-protocol-version";
 
-pub fn router(gateway: Arc<Gateway>, stop: CancellationToken) -> Router {
-    let listeners = &gateway.snapshot().listeners;
-    let endpoint = Endpoint {
-        loopback: listeners.listen.ip().is_loopback(),
-        encrypted: listeners.tls.is_some(),
-        authenticator: Authenticator::default(),
-        sessions: Sessions::default(),
-        dispatcher: Dispatcher::new(gateway, stop),
-    };
-    Router::new()
-        .route("/mcp", any(mcp))
-        .route("/mcp/", any(mcp))
-        .route(METADATA_PATH, any(metadata))
-        .route(&format!("{METADATA_PATH}/{{*resource}}"), any(metadata))
-        .with_state(Arc::new(endpoint))
-}
-
-struct Endpoint {
+pub struct Endpoint {
     dispatcher: Arc<Dispatcher>,
     authenticator: Authenticator,
+    guesses: Guesses,
     sessions: Sessions,
+    backlog: Quota,
     /// As the socket was bound: a reload can change `listen`, but does not move the socket.
     loopback: bool,
     encrypted: bool,
 }
 
-async fn mcp(State(endpoint): State<Arc<Endpoint>>, request: axum::extract::Request) -> Response {
-    let (head, body) = request.into_parts();
-    let serve = endpoint.serve(&head.method, &head.headers, body);
-    origin::guard(&endpoint, &head.method, &head.headers, serve).await
-}
-
-async fn metadata(
-    State(endpoint): State<Arc<Endpoint>>,
-    method: Method,
-    headers: HeaderMap,
-) -> Response {
-    let serve = async { access::metadata(&endpoint, &headers) };
-    origin::guard(&endpoint, &method, &headers, serve).await
+/// Two paths need no router, and one costs a small call a twentieth of its time.
+impl Site for Arc<Endpoint> {
+    fn answer(
+        &self,
+        request: axum::extract::Request,
+        from: SocketAddr,
+    ) -> BoxFuture<'static, Response> {
+        let (endpoint, (head, body)) = (self.clone(), request.into_parts());
+        Box::pin(async move {
+            let (method, headers, path) = (&head.method, &head.headers, head.uri.path());
+            let below = path.strip_prefix(METADATA_PATH);
+            let is_metadata = below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+            if !is_metadata && !matches!(path, "/mcp" | "/mcp/") {
+                return StatusCode::NOT_FOUND.into_response();
+            }
+            let cors = match origin::guard(&endpoint, method, headers) {
+                ControlFlow::Continue(cors) => cors,
+                ControlFlow::Break(response) => return response,
+            };
+            let mut response = match is_metadata {
+                true => access::metadata(&endpoint, headers).into_response(),
+                false => endpoint.serve(from.ip(), method, headers, body).await.into_response(),
+            };
+            response.headers_mut().extend(cors);
+            response
+        })
+    }
 }
 
 impl Endpoint {
+    pub fn new(gateway: Arc<Gateway>, stop: CancellationToken) -> Arc<Self> {
+        let listeners = &gateway.snapshot().listeners;
+        Arc::new(Self {
+            loopback: listeners.listen.ip().is_loopback(),
+            encrypted: listeners.tls.is_some(),
+            authenticator: Authenticator::default(),
+            guesses: Guesses::default(),
+            sessions: Sessions::default(),
+            backlog: backlog::quota(),
+            dispatcher: Dispatcher::new(gateway, stop),
+        })
+    }
+
     async fn serve(
         &self,
+        from: IpAddr,
         method: &Method,
         headers: &HeaderMap,
         body: Body,
     ) -> Result<Response, Refusal> {
-        let mut peer = access::authenticate(self, headers).await?;
+        let mut peer = access::authenticate(self, from, headers).await?;
+        let mut backlog = Backlog::open(&self.backlog, &peer.caller)?;
         // The revision without sessions ignores an id that is left over.
         let modern = header(headers, VERSION_HEADER) == Some(MODERN_VERSION);
         let session_id = headers.get(SESSION_HEADER).filter(|_| !modern);
         let key = self.dispatcher.gateway.key();
         let find = |peer: &Peer| session_id.map(|id| self.sessions.find(key, &peer.caller, id));
         if method == Method::POST {
-            let message = body::read(headers, body).await?;
+            let message = body::read(headers, body, &mut backlog).await?;
             if !matches!(&message, Message::Request { method, .. } if method == "initialize") {
                 peer.session = find(&peer).transpose()?;
             }
-            return self.post(peer, message, headers).await;
+            return self.post(peer, message, headers, backlog).await;
         }
         match (method, find(&peer).transpose()?) {
             (&Method::GET, Some(session)) => {
-                let harness = request::harness(&Value::Null, headers).map_err(Refusal::bad)?;
-                let stream = listen::legacy(&self.dispatcher, &peer, session, &harness).await;
+                let stream = Box::pin(listen::legacy(&self.dispatcher, &peer, session)).await;
                 let busy = |error| Refusal::with(StatusCode::SERVICE_UNAVAILABLE, error);
-                Ok(reply::event_stream(None, stream.map_err(busy)?))
+                Ok(reply::event_stream(None, stream.map_err(busy)?, backlog))
             }
             (&Method::DELETE, Some(session)) => {
                 session.ended.cancel();
@@ -117,30 +137,36 @@ impl Endpoint {
         peer: Peer,
         message: Message,
         headers: &HeaderMap,
+        backlog: Backlog,
     ) -> Result<Response, Refusal> {
         match message {
             Message::Request { id, method, params } => {
-                let served = self.request(peer, id.clone(), method, params, headers).await;
-                return served.map_err(|refusal| refusal.answering(id));
+                let (exchange, form, session_id) = self
+                    .open(peer, id.clone(), method, params, headers)
+                    .map_err(|refusal| refusal.answering(id.clone()))?;
+                let mut response = reply::respond(exchange, id, form, backlog).await;
+                response.headers_mut().extend(session_id.map(|id| (SESSION_HEADER, id)));
+                return Ok(response);
             }
             Message::Notification { method, params } => {
                 self.dispatcher.notification(&peer, &method, &params);
             }
             Message::Response { id, outcome } => {
-                self.dispatcher.response(&peer, &id, outcome).await
+                Box::pin(self.dispatcher.response(&peer, &id, outcome)).await
             }
         }
         Ok(StatusCode::ACCEPTED.into_response())
     }
 
-    async fn request(
+    /// Starts the request. An `initialize` also gets a session id.
+    fn open(
         &self,
         peer: Peer,
         id: Value,
         method: String,
         params: Object,
         headers: &HeaderMap,
-    ) -> Result<Response, Refusal> {
+    ) -> Result<(Exchange, Form, Option<HeaderValue>), Refusal> {
         mirrored::check_version(headers, &params).map_err(Refusal::bad)?;
         let mut request = Request::read(peer, id, method, params, headers).map_err(Refusal::bad)?;
         mirrored::check(headers, &request).map_err(Refusal::bad)?;
@@ -153,10 +179,7 @@ impl Endpoint {
             request.peer.session = Some(Arc::new(session));
         }
         let streaming = Streaming::choose(headers, &mut request)?;
-        let (id, revision) = (request.id.clone(), request.revision);
-        let exchange = self.dispatcher.request(request);
-        let mut response = reply::respond(exchange, id, revision, streaming).await;
-        response.headers_mut().extend(session_id.map(|id| (SESSION_HEADER, id)));
-        Ok(response)
+        let form = Form { revision: request.revision, streaming };
+        Ok((self.dispatcher.request(request), form, session_id))
     }
 }

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -12,16 +12,23 @@ use rmcp::model::ErrorCode;
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::backlog::Backlog;
 use crate::mcp::exchange::{Exchange, Outgoing};
 use crate::mcp::request::Request;
 use crate::mcp::revision::Revision;
-use crate::wire::{Message, RpcError};
+use crate::wire::{Message, RpcError, bulk};
 
 /// The Python clients give up after five seconds of silence.
 const KEEP_ALIVE: Duration = Duration::from_secs(2);
 const JSON: &str = "application/json";
 const EVENT_STREAM: &str = "text/event-stream";
 const COMMENT: &str = ": waiting\n\n";
+
+/// How a client takes its answer.
+pub struct Form {
+    pub revision: Revision,
+    pub streaming: Streaming,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Streaming {
@@ -54,27 +61,28 @@ impl Streaming {
 pub async fn respond(
     mut exchange: Exchange,
     id: Value,
-    revision: Revision,
-    streaming: Streaming,
+    Form { revision, streaming }: Form,
+    backlog: Backlog,
 ) -> Response {
     match timeout(KEEP_ALIVE, exchange.next()).await {
         Ok(Some(Outgoing::Message(response @ Message::Response { .. }))) => {
             let unknown_method = matches!(&response, Message::Response { outcome: Err(error), .. }
                 if error.code == ErrorCode::METHOD_NOT_FOUND.0 && revision.is_modern());
-            json(if unknown_method { StatusCode::NOT_FOUND } else { StatusCode::OK }, &response)
+            let status = if unknown_method { StatusCode::NOT_FOUND } else { StatusCode::OK };
+            json(status, backlog.send(text_of(response)))
         }
-        _ if streaming == Streaming::Never => padded_json(exchange, id),
-        Err(_) if streaming == Streaming::IfHeld => padded_json(exchange, id),
-        Ok(first) => event_stream(first, exchange),
-        Err(_) => event_stream(None, exchange),
+        _ if streaming == Streaming::Never => padded_json(exchange, id, backlog),
+        Err(_) if streaming == Streaming::IfHeld => padded_json(exchange, id, backlog),
+        Ok(first) => event_stream(first, exchange, backlog),
+        Err(_) => event_stream(None, exchange, backlog),
     }
 }
 
 /// Hyper drops the body when the client disconnects, and with it the exchange.
-pub fn event_stream(first: Option<Outgoing>, exchange: Exchange) -> Response {
+pub fn event_stream(first: Option<Outgoing>, exchange: Exchange, backlog: Backlog) -> Response {
     fn event(outgoing: Option<Outgoing>) -> String {
         match outgoing {
-            Some(Outgoing::Message(it)) => format!("event: message\ndata: {}\n\n", it.to_json()),
+            Some(Outgoing::Message(it)) => format!("event: message\ndata: {}\n\n", text_of(it)),
             Some(Outgoing::Held) | None => COMMENT.to_owned(),
         }
     }
@@ -85,11 +93,11 @@ pub fn event_stream(first: Option<Outgoing>, exchange: Exchange) -> Response {
         };
         Some((event(outgoing), exchange))
     });
-    streamed(EVENT_STREAM, event(first), rest)
+    streamed(EVENT_STREAM, event(first), rest, backlog)
 }
 
 /// JSON may begin with any amount of white space, which keeps the client waiting.
-fn padded_json(exchange: Exchange, id: Value) -> Response {
+fn padded_json(exchange: Exchange, id: Value, backlog: Backlog) -> Response {
     let rest = stream::unfold(Some((exchange, id)), |state| async {
         let (mut exchange, id) = state?;
         let response = match timeout(KEEP_ALIVE, exchange.next()).await {
@@ -101,27 +109,37 @@ fn padded_json(exchange: Exchange, id: Value) -> Response {
             }
             _ => return Some((" ".to_owned(), Some((exchange, id)))),
         };
-        Some((response.to_json(), None))
+        Some((text_of(response), None))
     });
-    streamed(JSON, " ".to_owned(), rest)
+    streamed(JSON, " ".to_owned(), rest, backlog)
 }
 
 fn streamed(
     content_type: &'static str,
     first: String,
     rest: impl Stream<Item = String> + Send + 'static,
+    backlog: Backlog,
 ) -> Response {
     let headers = [
         (CONTENT_TYPE, content_type),
         (CACHE_CONTROL, "no-store, no-transform"),
         (HeaderName::from_static("x-accel-buffering"), "no"),
     ];
-    let chunks = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);
+    let chunks =
+        stream::iter([first]).chain(rest).map(move |text| Ok::<_, Infallible>(backlog.send(text)));
     (headers, Body::from_stream(chunks)).into_response()
 }
 
-fn json(status: StatusCode, message: &Message) -> Response {
-    let mut response = Response::new(Body::from(message.to_json()));
+fn text_of(message: Message) -> String {
+    let weight = match &message {
+        Message::Response { outcome: Ok(result), .. } => bulk::weight(result),
+        _ => 0,
+    };
+    bulk::run(weight, move || message.to_json())
+}
+
+fn json(status: StatusCode, text: Bytes) -> Response {
+    let mut response = Response::new(Body::from(text));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
     response
@@ -164,6 +182,7 @@ impl Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Parts { status, id, error, headers } = *self.0;
-        (headers, json(status, &Message::Response { id, outcome: Err(error) })).into_response()
+        let text = Message::Response { id, outcome: Err(error) }.to_json();
+        (headers, json(status, text.into())).into_response()
     }
 }

@@ -1,19 +1,25 @@
-//! A TCP listener that serves a router, with or without TLS, and stops gracefully.
+//! A TCP listener that serves a site, with or without TLS, and stops gracefully.
 
 mod certificate;
 
+use std::convert::Infallible;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::ConnectInfo;
+use axum::body::Body;
+use axum::extract::{ConnectInfo, Request};
+use axum::response::Response;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
@@ -35,6 +41,18 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const CERTIFICATE_POLL: Duration = Duration::from_millis(500);
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
+/// What answers a listener's requests.
+pub trait Site: Clone + Send + Sync + 'static {
+    fn answer(&self, request: Request, from: SocketAddr) -> BoxFuture<'static, Response>;
+}
+
+impl Site for Router {
+    fn answer(&self, mut request: Request, from: SocketAddr) -> BoxFuture<'static, Response> {
+        request.extensions_mut().insert(ConnectInfo(from));
+        TowerToHyperService::new(self.clone()).call(request).map(|Ok(response)| response).boxed()
+    }
+}
+
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
@@ -43,6 +61,7 @@ pub struct Listener {
 
 impl Listener {
     pub async fn bind(address: SocketAddr, tls: Option<&Tls>) -> io::Result<Self> {
+        make_room_for_connections();
         let certificate = match tls {
             Some(files) => Some(Certificate::load(files).await?),
             None => None,
@@ -61,7 +80,7 @@ impl Listener {
     }
 
     /// Returns once `stop` has tripped and the requests in flight have finished.
-    pub async fn serve(self, router: Router, stop: CancellationToken) {
+    pub async fn serve(self, site: impl Site, stop: CancellationToken) {
         let Self { socket, address, mut certificate } = self;
         let mut connections = JoinSet::new();
         let mut poll = interval(CERTIFICATE_POLL);
@@ -80,7 +99,7 @@ impl Listener {
                     }
                     Ok((stream, peer)) => {
                         let tls = certificate.as_ref().map(Certificate::acceptor);
-                        connections.spawn(open(stream, peer, tls, router.clone(), stop.clone()));
+                        connections.spawn(open(stream, peer, tls, site.clone(), stop.clone()));
                     }
                     // Usually no descriptor is left; trying again at once would spin.
                     Err(error) => {
@@ -99,6 +118,15 @@ impl Listener {
     }
 }
 
+/// With the usual limit of 1,024 descriptors, clients could take those that the store needs.
+fn make_room_for_connections() {
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
+    let wanted = maximum.unwrap_or(u64::MAX).min(4 * MAX_CONNECTIONS as u64).max(current);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }) {
+        tracing::debug!("the limit of {current} open files stays: {error}");
+    }
+}
+
 fn turn_away(stream: TcpStream, encrypted: bool) {
     tracing::debug!("refused a connection: {MAX_CONNECTIONS} are open");
     if !encrypted && let Ok(mut stream) = stream.into_std() {
@@ -114,15 +142,27 @@ async fn open(
     stream: TcpStream,
     peer: SocketAddr,
     tls: Option<TlsAcceptor>,
-    router: Router,
+    site: impl Site,
     stop: CancellationToken,
 ) {
     if let Err(error) = tune(&stream) {
         return tracing::debug!("dropped a new connection: {error}");
     }
-    let Some(tls) = tls else { return converse(stream, peer, router, stop).await };
+    match tls {
+        Some(tls) => Box::pin(converse_in_private(tls, stream, peer, site, stop)).await,
+        None => converse(stream, peer, site, stop).await,
+    }
+}
+
+async fn converse_in_private(
+    tls: TlsAcceptor,
+    stream: TcpStream,
+    peer: SocketAddr,
+    site: impl Site,
+    stop: CancellationToken,
+) {
     match stop.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream))).await {
-        Some(Ok(Ok(stream))) => converse(stream, peer, router, stop).await,
+        Some(Ok(Ok(stream))) => converse(stream, peer, site, stop).await,
         Some(Ok(Err(error))) => tracing::debug!("a TLS handshake failed: {error}"),
         Some(Err(_)) | None => {}
     }
@@ -141,18 +181,17 @@ fn tune(stream: &TcpStream) -> io::Result<()> {
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     peer: SocketAddr,
-    router: Router,
+    site: impl Site,
     stop: CancellationToken,
 ) {
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(move |mut request: hyper::Request<Incoming>| {
-        request.extensions_mut().insert(ConnectInfo(peer));
-        router.call(request)
+    let service = service_fn(move |request: hyper::Request<Incoming>| {
+        site.answer(request.map(Body::new), peer).map(Ok::<_, Infallible>)
     });
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEAD_TIMEOUT)
+            .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(stream), service)
     );

@@ -4,6 +4,7 @@
 mod dial;
 mod values;
 
+use std::fmt::Write;
 use std::time::Duration;
 
 pub use dial::listen;
@@ -32,6 +33,8 @@ const SETTINGS: &str = "SELECT set_config('idle_in_transaction_session_timeout',
      CASE current_setting('synchronous_commit') WHEN 'off' \
      THEN set_config('synchronous_commit', 'on', true) END, set_config('jit', 'off', true)";
 const MAX_UNSENT: usize = 1024;
+/// Far below the protocol's 65,535.
+const MAX_VALUES: usize = 8192;
 
 /// In seconds. Each is longer than the one before, so that a replica that freezes with the lock
 /// loses it before the others give up, and the server's reason arrives before we stop listening.
@@ -50,6 +53,8 @@ pub struct Session {
     pub limits: Limits,
     client: Client,
     unsent: Vec<(String, Vec<Bound>)>,
+    /// Which of them takes more rows.
+    open_insert: Option<usize>,
     /// Drives the socket while this thread waits for an answer.
     runtime: Runtime,
 }
@@ -60,7 +65,7 @@ impl Session {
         match runtime.block_on(dial::connect(database)) {
             Ok((client, connection)) => {
                 runtime.spawn(connection);
-                Ok(Self { limits: PROMPT, client, unsent: Vec::new(), runtime })
+                Ok(Self { limits: PROMPT, client, unsent: Vec::new(), open_insert: None, runtime })
             }
             Err(error) => {
                 // A name look-up that hangs would hold an ordinary drop.
@@ -88,6 +93,22 @@ impl Session {
             self.flush()?;
         }
         self.unsent.push((sql.replace('?', "$"), params.iter().map(Bound::from).collect()));
+        Ok(())
+    }
+
+    /// `insert` is always the same `INSERT … VALUES (…)`, with the row's values in their order.
+    pub fn append(&mut self, insert: &str, row: &[Param]) -> Stored<()> {
+        let open = self.open_insert.and_then(|place| self.unsent.get_mut(place));
+        let Some((sql, values)) = open.filter(|(_, values)| values.len() < MAX_VALUES) else {
+            self.send(insert, row)?;
+            self.open_insert = Some(self.unsent.len() - 1);
+            return Ok(());
+        };
+        for (column, value) in row.iter().enumerate() {
+            values.push(value.into());
+            let _ = write!(sql, "{}${}", if column == 0 { ",(" } else { "," }, values.len());
+        }
+        sql.push(')');
         Ok(())
     }
 
@@ -122,6 +143,7 @@ impl Session {
 
     /// Sends all that waits in one round trip, and gives the result of the last statement.
     fn flush(&mut self) -> Result<(Vec<tokio_postgres::Row>, usize), Uncommitted> {
+        self.open_insert = None;
         let (unsent, client) = (std::mem::take(&mut self.unsent), &self.client);
         self.wait(async {
             let mut sent = Vec::new();

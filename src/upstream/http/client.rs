@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use reqwest::{Certificate, Client, Response, redirect};
-use url::{Host, Url};
+use url::Url;
 
+use crate::snapshot::listener::is_loopback;
 use crate::snapshot::upstream::Proxy;
 use crate::upstream::fault::Fault;
 
 /// Node and uvicorn close an idle connection after five seconds. A request that met that close
 /// would have an unknown outcome.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const AGENT: &str = concat!("toolbound/", env!("CARGO_PKG_VERSION"));
 
 /// The way to a server: whom to trust, and whom to go through.
 #[derive(Clone, PartialEq)]
@@ -26,7 +28,7 @@ pub struct Route {
 impl Route {
     pub fn client(&self, url: &Url) -> Result<Client, String> {
         let mut builder = Client::builder()
-            .user_agent(concat!("toolbound/", env!("CARGO_PKG_VERSION")))
+            .user_agent(AGENT)
             .redirect(redirect::Policy::none())
             .retry(reqwest::retry::never())
             .pool_idle_timeout(IDLE_TIMEOUT)
@@ -45,15 +47,6 @@ impl Route {
             Proxy::FromEnvironment | Proxy::Direct => builder.no_proxy(),
         };
         builder.build().map_err(describe)
-    }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

@@ -36,7 +36,7 @@ impl Mirrors {
                 headers.try_insert(name, value).ok();
             }
         };
-        set(HeaderName::from_static(PROTOCOL_VERSION), MODERN_VERSION);
+        set(PROTOCOL_VERSION, MODERN_VERSION);
         set(HeaderName::from_static("mcp-method"), method);
         if let Some(Value::String(name)) = params.get("name").or_else(|| params.get("uri")) {
             set(HeaderName::from_static("mcp-name"), name);

@@ -1,6 +1,7 @@
 //! A server that is reached over Streamable HTTP.
 
 mod client;
+mod direct;
 mod mirror;
 mod replies;
 
@@ -8,11 +9,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER,
+};
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
-pub use client::{Route, is_loopback, read_body, transport_fault};
+pub use client::{Route, read_body, transport_fault};
 pub use mirror::Mirrors;
 
 use super::fault::Fault;
@@ -20,8 +23,8 @@ use super::oauth::Authorizer;
 use crate::model::{Kind, Timestamp, VerifiedToken};
 use crate::wire::Message;
 
-const SESSION_ID: &str = "mcp-session-id";
-pub const PROTOCOL_VERSION: &str = "mcp-protocol-version";
+const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// Messages from the server. Safe to poll in a `select!`.
@@ -44,6 +47,7 @@ pub struct Endpoint {
 
 struct Shared {
     client: reqwest::Client,
+    direct: Option<direct::Direct>,
     address: Address,
     authorizer: Option<Arc<Authorizer>>,
     session: OnceLock<HeaderValue>,
@@ -54,7 +58,14 @@ impl Endpoint {
     pub fn new(address: Address, authorizer: Option<Arc<Authorizer>>) -> Result<Self, String> {
         let client = address.route.client(&address.url)?;
         let (session, legacy_version) = (OnceLock::new(), OnceLock::new());
-        let shared = Arc::new(Shared { client, address, authorizer, session, legacy_version });
+        let shared = Arc::new(Shared {
+            client,
+            direct: direct::Direct::to(&address),
+            address,
+            authorizer,
+            session,
+            legacy_version,
+        });
         Ok(Self { shared, subject: None })
     }
 
@@ -108,7 +119,7 @@ impl Endpoint {
         message: Option<&Message>,
         mut headers: HeaderMap,
     ) -> Result<Response, Fault> {
-        let Shared { client, address, authorizer, session, legacy_version } = &*self.shared;
+        let Shared { client, direct, address, authorizer, session, legacy_version } = &*self.shared;
         headers.extend(address.headers.iter().map(|(name, value)| (name.clone(), value.clone())));
         let accepted = if message.is_some() {
             "application/json, text/event-stream"
@@ -124,14 +135,22 @@ impl Endpoint {
         }
         let mut bearer = None;
         if let Some(authorizer) = authorizer {
-            let header = authorizer.header(client, self.subject.clone()).await;
+            let header = Box::pin(authorizer.header(client, self.subject.clone())).await;
             headers.insert(AUTHORIZATION, bearer.insert(header.map_err(Fault::NoToken)?).clone());
         }
-        let mut request = client.request(method, address.url.clone()).headers(headers);
+        let mut body = reqwest::Body::default();
         if let Some(message) = message {
-            request = request.header(CONTENT_TYPE, "application/json").body(message.to_json());
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            body = message.to_json().into();
         }
-        let response = request.send().await.map_err(transport_fault)?;
+        let response = match direct {
+            Some(direct) => direct.send(method, headers, body).await?,
+            None => {
+                let mut request = reqwest::Request::new(method, address.url.clone());
+                (*request.headers_mut(), *request.body_mut()) = (headers, message.map(|_| body));
+                client.execute(request).await.map_err(transport_fault)?
+            }
+        };
         if response.status().is_success() {
             return Ok(response);
         }
@@ -142,7 +161,7 @@ impl Endpoint {
             return Err(Fault::TokenExpired);
         }
         let is_call = matches!(message, Some(Message::Request { method, .. }) if Kind::is_call_method(method));
-        Err(refusal(response, session.get().is_some(), is_call).await)
+        Err(Box::pin(refusal(response, session.get().is_some(), is_call)).await)
     }
 }
 
@@ -161,7 +180,7 @@ async fn refusal(response: Response, has_session: bool, is_call: bool) -> Fault 
         return Fault::SessionExpired;
     }
     match Message::parse_from_server(&body) {
-        Some(Message::Response { id, outcome: Err(error) })
+        Ok(Message::Response { id, outcome: Err(error) })
             // With no id, a call was not read. For the proxy's own requests the words matter more.
             if id.is_u64() || (status == StatusCode::BAD_REQUEST && !is_call) =>
         {

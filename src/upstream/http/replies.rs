@@ -13,7 +13,7 @@ use super::client::{describe, read_body};
 use super::{Endpoint, Replies};
 use crate::upstream::fault::Fault;
 use crate::upstream::pace::Pace;
-use crate::wire::{MAX_RESULT_BYTES, Message};
+use crate::wire::{MAX_RESULT_BYTES, Message, Unreadable, bulk};
 
 /// The wait before a stream is resumed, unless the server names one; and the least that it may.
 const RESUME_DELAY: Duration = Duration::from_millis(500);
@@ -25,8 +25,8 @@ pub fn is_event_stream(response: &Response) -> bool {
 }
 
 pub async fn only_message(response: Response) -> Result<Message, Fault> {
-    Message::parse_from_server(&read_body(response, MAX_RESULT_BYTES).await?)
-        .ok_or(Fault::Malformed)
+    let body = read_body(response, MAX_RESULT_BYTES).await?;
+    Ok(bulk::parse(&body, Message::parse_from_server).await?)
 }
 
 /// With `resumes`, a stream that ends before its answer goes on from its last event id, as
@@ -62,13 +62,16 @@ impl EventReader {
             };
             self.last_id = event.id.or(self.last_id.take());
             self.delay = event.retry.map_or(self.delay, Duration::from_millis);
-            if let Some(message) =
-                event.data.and_then(|data| Message::parse_from_server(data.as_bytes()))
-            {
-                if matches!(message, Message::Response { .. }) {
-                    self.resumes = None;
+            let Some(data) = event.data else { continue };
+            match bulk::parse(data.as_bytes(), Message::parse_from_server).await {
+                Ok(message) => {
+                    if matches!(message, Message::Response { .. }) {
+                        self.resumes = None;
+                    }
+                    return Some(Ok(message));
                 }
-                return Some(Ok(message));
+                Err(Unreadable::TooLarge) => return Some(Err(Fault::TooLarge)),
+                Err(Unreadable::Malformed) => {}
             }
         }
     }

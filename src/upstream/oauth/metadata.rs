@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::token::{fetch_json, resource_of};
-use crate::upstream::http::{Address, is_loopback, transport_fault};
+use crate::snapshot::listener::is_protected;
+use crate::upstream::http::{Address, transport_fault};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -91,9 +92,10 @@ impl AuthorizationServer {
 
 /// Codes and tokens travel in clear only within this machine.
 pub fn secure_url(text: &str) -> Result<Url, String> {
-    let is_secure =
-        |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
-    Url::parse(text).ok().filter(is_secure).ok_or_else(|| format!("`{text}` is not an HTTPS URL"))
+    Url::parse(text)
+        .ok()
+        .filter(is_protected)
+        .ok_or_else(|| format!("`{text}` is not an HTTPS URL"))
 }
 
 /// The `WWW-Authenticate` header that a request without a token gets.

@@ -19,7 +19,7 @@ use crate::upstream::attendant::{cancellation, standard_reply};
 use crate::upstream::fault::Fault;
 use crate::upstream::pace::Pace;
 use crate::upstream::signals::Signals;
-use crate::wire::{Line, LineReader, MAX_RESULT_BYTES, Message, meta};
+use crate::wire::{Line, LineReader, MAX_RESULT_BYTES, Message, bulk, meta};
 
 /// Messages waiting for a server that does not read.
 const MAX_UNWRITTEN: usize = 4096;
@@ -174,7 +174,7 @@ impl Switchboard {
             let (mut lines, mut pace) =
                 (LineReader::new(output, MAX_RESULT_BYTES), Pace::default());
             while let Ok(Some(line)) = lines.next().await {
-                if !self.deliver(line) {
+                if !self.deliver(line).await {
                     pace.step().await;
                 }
             }
@@ -186,21 +186,21 @@ impl Switchboard {
     }
 
     /// Says whether the line answered a request.
-    fn deliver(&self, line: Line) -> bool {
+    async fn deliver(&self, line: Line) -> bool {
         let (id, answer) = match line {
             Line::TooLong { head, tail } => (response_id(&head, &tail), Err(Fault::TooLarge)),
-            Line::Whole(bytes) => match Message::parse_from_server(&bytes) {
-                Some(Message::Response { id, outcome }) => {
+            Line::Whole(bytes) => match bulk::parse(&bytes, Message::parse_from_server).await {
+                Ok(Message::Response { id, outcome }) => {
                     (id.as_u64(), Ok(Message::Response { id, outcome }))
                 }
-                Some(message) => {
+                Ok(message) => {
                     self.route(message);
                     return false;
                 }
-                None => {
+                Err(why) => {
                     let head = &bytes[..bytes.len().min(END_BYTES)];
                     let tail = &bytes[bytes.len().saturating_sub(END_BYTES)..];
-                    (response_id(head, tail), Err(Fault::Malformed))
+                    (response_id(head, tail), Err(why.into()))
                 }
             },
         };

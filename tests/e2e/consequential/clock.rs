@@ -14,7 +14,7 @@ const DATABASE_CLOCK: &str = "CREATE TABLE skew AS SELECT 0 AS minutes;
 
 pub struct Clock {
     file: PathBuf,
-    minutes_ahead: Cell<u64>,
+    minutes_ahead: Cell<i64>,
     database_url: Option<String>,
 }
 
@@ -54,11 +54,20 @@ impl Clock {
         clock
     }
 
+    /// A running proxy notices the leap, and keeps idempotency keys for that much longer.
     pub fn advance_minutes(&self, minutes: u64) {
+        self.shift(minutes as i64);
+    }
+
+    pub fn set_back_minutes(&self, minutes: u64) {
+        self.shift(-(minutes as i64));
+    }
+
+    fn shift(&self, minutes: i64) {
         self.minutes_ahead.set(self.minutes_ahead.get() + minutes);
         // Renamed into place, as a half-written file would read as the real time.
         let draft = self.file.with_extension("new");
-        fs::write(&draft, format!("+{}m\n", self.minutes_ahead.get())).unwrap();
+        fs::write(&draft, format!("{:+}m\n", self.minutes_ahead.get())).unwrap();
         fs::rename(draft, &self.file).unwrap();
         if let Some(url) = &self.database_url {
             query(url, &format!("UPDATE skew SET minutes = minutes + {minutes}; NOTIFY toolbound"))

@@ -43,13 +43,13 @@ fn the_same_key_with_other_arguments_is_a_conflict() {
 fn without_a_step_the_arguments_are_the_key_within_the_window() {
     let (project, upstream) = idempotent(json!({"idempotency_window": "30m"}));
     let clock = Clock::of(&project);
-    let bot = project.stdio("bot", Era::Modern);
-    assert!(!replayed(bot.call("write", json!({"amount": 5, "text": "a"}))));
-    assert!(!replayed(bot.call("write", json!({"amount": 5, "text": "b"}))));
+    let bot = || project.stdio("bot", Era::Modern);
+    assert!(!replayed(bot().call("write", json!({"amount": 5, "text": "a"}))));
+    assert!(!replayed(bot().call("write", json!({"amount": 5, "text": "b"}))));
     clock.advance_minutes(25);
-    assert!(replayed(bot.call("write", json!({"text": "a", "amount": 5}))));
+    assert!(replayed(bot().call("write", json!({"text": "a", "amount": 5}))));
     clock.advance_minutes(10);
-    assert!(!replayed(bot.call("write", json!({"amount": 5, "text": "a"}))));
+    assert!(!replayed(bot().call("write", json!({"amount": 5, "text": "a"}))));
     assert_eq!(upstream.calls().len(), 3);
 }
 

@@ -59,7 +59,7 @@ fn a_legacy_clients_answer_finds_its_question_and_another_callers_does_not() {
 
 #[test]
 fn a_modern_clients_retry_finds_its_parked_call_or_learns_that_it_is_gone() {
-    let (_project, upstream, [mut here, there]) = asking();
+    let (project, upstream, [mut here, there]) = asking();
     let call = |proxy: &Proxy, caller: &str, asked: &Value, name: &str| {
         let meta = json!({"io.modelcontextprotocol/clientCapabilities": {"elicitation": {}}});
         let keys = asked["inputRequests"].as_object().into_iter().flat_map(|all| all.keys());
@@ -79,6 +79,8 @@ fn a_modern_clients_retry_finds_its_parked_call_or_learns_that_it_is_gone() {
     let asked = call(&here, "bot", &Value::Null, "").ok();
     here.process.kill();
     assert!(call(&there, "bot", &asked, "Eve").mentions("has expired"));
+    let refusals = project.run(&["audit", "list", "--json", "--decision", "denied"]).ok();
+    assert_eq!(refusals.json_lines().len(), 4);
     assert!(!upstream.saw("Eve"));
 }
 

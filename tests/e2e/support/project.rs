@@ -130,7 +130,7 @@ impl Project {
     pub fn yaml(&self, path: &str, text: &str) {
         static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"KEY\(([\w.-]+)\)").unwrap());
         let hash = |found: &Captures| {
-            format!("\"sha256:{}\"", hex::encode(digest(&SHA256, key(&found[1]).as_bytes())))
+            format!("\"sha256:{}\"", const_hex::encode(digest(&SHA256, key(&found[1]).as_bytes())))
         };
         self.write(path, KEY.replace_all(&dedent(text), hash).as_bytes());
     }

@@ -131,7 +131,10 @@ impl Real {
                 true
             }
             Step::Wait { minutes } => {
+                // A running proxy would see a clock that was set, not time that has passed.
+                self.proxy.process.kill();
                 self.clock.advance_minutes(minutes);
+                self.proxy.restart();
                 true
             }
             Step::Restart => {

@@ -6,14 +6,12 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-pub const WINDOW: Duration = Duration::from_secs(60);
-pub const MAX_FAILURES: u32 = 10;
 const MAX_SOURCES: usize = 4096;
 /// Shared by the sources for which there is no room.
 const OTHERS: IpAddr = IpAddr::V6(Ipv6Addr::from_bits(u128::MAX));
 
-#[derive(Default)]
 pub struct Throttle {
+    most: u32,
     failures: Mutex<Failures>,
 }
 
@@ -24,10 +22,17 @@ struct Failures {
 }
 
 impl Throttle {
+    pub const WINDOW: Duration = Duration::from_secs(60);
+
+    /// It closes after `most` failures, until their minute ends.
+    pub fn new(most: u32) -> Self {
+        Self { most, failures: Mutex::default() }
+    }
+
     pub fn is_closed_to(&self, address: IpAddr, now: Instant) -> bool {
         let mut failures = self.failures.lock();
         let source = failures.source(address, now);
-        failures.by_source.get(&source).is_some_and(|count| *count >= MAX_FAILURES)
+        failures.by_source.get(&source).is_some_and(|count| *count >= self.most)
     }
 
     pub fn note_failure(&self, address: IpAddr, now: Instant) {
@@ -41,7 +46,7 @@ impl Throttle {
 impl Failures {
     /// Also forgets a window that has ended.
     fn source(&mut self, address: IpAddr, now: Instant) -> IpAddr {
-        if self.since.is_some_and(|since| now.duration_since(since) >= WINDOW) {
+        if self.since.is_some_and(|since| now.duration_since(since) >= Throttle::WINDOW) {
             *self = Self::default();
         }
         let source = match address.to_canonical() {
@@ -62,17 +67,17 @@ mod tests {
 
     #[test]
     fn failures_close_it_to_one_network_for_one_window() {
-        let (throttle, now) = (Throttle::default(), Instant::now());
+        let (throttle, now) = (Throttle::new(10), Instant::now());
         let address = |text: &str| text.parse().unwrap();
-        (0..MAX_FAILURES).for_each(|_| throttle.note_failure(address("2001:db8::1"), now));
+        (0..10).for_each(|_| throttle.note_failure(address("2001:db8::1"), now));
         assert!(throttle.is_closed_to(address("2001:db8::2"), now));
         assert!(!throttle.is_closed_to(address("2001:db8:0:1::1"), now));
-        assert!(!throttle.is_closed_to(address("2001:db8::1"), now + WINDOW));
+        assert!(!throttle.is_closed_to(address("2001:db8::1"), now + Throttle::WINDOW));
     }
 
     #[test]
     fn more_addresses_than_there_is_room_for_share_one_count() {
-        let (throttle, now) = (Throttle::default(), Instant::now());
+        let (throttle, now) = (Throttle::new(10), Instant::now());
         (0..10_000).for_each(|bits| throttle.note_failure(Ipv4Addr::from_bits(bits).into(), now));
         assert_eq!(throttle.failures.lock().by_source.len(), MAX_SOURCES + 1);
         assert!(throttle.is_closed_to(Ipv4Addr::BROADCAST.into(), now));

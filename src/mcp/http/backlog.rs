@@ -1,0 +1,68 @@
+//! Bounds the memory that large requests under way, and large answers not yet read, may hold.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::http::header::RETRY_AFTER;
+use bytes::Bytes;
+
+use super::reply::Refusal;
+use crate::mcp::quota::{Quota, Slot};
+use crate::model::Caller;
+
+/// Smaller messages are bounded by the number of connections.
+pub const COUNTED_FROM: usize = 16 << 10;
+const MAX_BYTES: usize = 512 << 20;
+const MAX_BYTES_FOR_EACH_OWNER: usize = 128 << 20;
+
+pub fn quota() -> Quota {
+    Quota::new("bytes in requests and unread answers", MAX_BYTES, MAX_BYTES_FOR_EACH_OWNER)
+}
+
+/// One request's part of it.
+pub struct Backlog {
+    quota: Quota,
+    caller: Arc<Caller>,
+    request: Option<Slot>,
+}
+
+/// Counted until its last byte has gone to the socket.
+struct Unread {
+    text: String,
+    _slot: Slot,
+}
+
+impl Backlog {
+    /// Refuses an owner who has left too much unread.
+    pub fn open(quota: &Quota, caller: &Arc<Caller>) -> Result<Self, Refusal> {
+        quota.has_room_for(caller).map_err(busy)?;
+        Ok(Self { quota: quota.clone(), caller: caller.clone(), request: None })
+    }
+
+    /// The request has grown to this many bytes.
+    pub fn hold(&mut self, bytes: usize) -> Result<(), Refusal> {
+        if bytes >= COUNTED_FROM {
+            self.request = None;
+            self.request = Some(self.quota.take_many(&self.caller, bytes).map_err(busy)?);
+        }
+        Ok(())
+    }
+
+    /// An answer is never refused, since its call has run.
+    pub fn send(&self, text: String) -> Bytes {
+        if text.len() < COUNTED_FROM {
+            return text.into();
+        }
+        Bytes::from_owner(Unread { _slot: self.quota.overdraw(&self.caller, text.len()), text })
+    }
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
+fn busy(error: crate::wire::RpcError) -> Refusal {
+    Refusal::with(StatusCode::SERVICE_UNAVAILABLE, error).header(RETRY_AFTER, "1")
+}

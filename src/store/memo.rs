@@ -1,0 +1,102 @@
+//! What one transaction has read or written already. The jobs that share a commit then share their
+//! round trips too.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use rust_decimal::Decimal;
+
+use super::Claim;
+use crate::model::Timestamp;
+
+/// A statement that changes these tables in any other way starts it afresh.
+#[derive(Default)]
+pub struct Memo {
+    /// By scope, as stored.
+    pub claims: HashMap<String, Option<Claim>>,
+    /// By bucket: the window that was slid, and what is inside it.
+    pub totals: HashMap<String, (Duration, Decimal)>,
+    /// The rows of `runs` that were written: their end, and their key as one text.
+    pub runs: BTreeSet<(Timestamp, String)>,
+    pub is_in_place: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rust_decimal::Decimal;
+    use serde_json::{Value, json};
+
+    use crate::model::{Caller, Tier, Timestamp};
+    use crate::snapshot::StoreLocation;
+    use crate::store::{Claim, ClaimState, Durability, Store, Stored, Tx};
+
+    /// One random change, and all that can then be read.
+    fn step(tx: &mut Tx, random: &mut fastrand::Rng, number: usize) -> Stored<Value> {
+        let name = random.choice(["a", "b", "c"]).unwrap();
+        let window = Duration::from_secs(random.u64(1..3));
+        match random.u8(0..12) {
+            0..=3 => {
+                let total = tx.spent(name, window)? + Decimal::ONE;
+                tx.spend((name, window), &number.to_string(), (Decimal::ONE, None), total)?;
+            }
+            4 => tx.refund(name, tx.now, &number.saturating_sub(1).to_string())?,
+            5 => tx.clear_run(name)?,
+            6 => tx.sweep_lapsed()?,
+            7 | 8 => {
+                let (id, roles, max_tier) = ("bot".into(), Vec::new(), Tier::ReadOnly);
+                let caller = Caller { id, user: None, tenant: None, roles, max_tier, token: None };
+                let tool = random.choice(["read", "write"]).unwrap();
+                tx.extend_run(name, &caller, tool, &[], tx.now + window)?;
+            }
+            9 => tx.read_claims_ahead(&["a".into(), "b".into()])?,
+            _ => {
+                let claim = Claim {
+                    scope: name.into(),
+                    idempotency_key: number.to_string(),
+                    state: random.choice([ClaimState::Done, ClaimState::Unknown]).unwrap(),
+                    input_hash: String::new(),
+                    audit_id: String::new(),
+                    caller: String::new(),
+                    tenant_id: None,
+                    tool_name: String::new(),
+                    process: String::new(),
+                    claimed_at: tx.now,
+                    deadline: tx.now,
+                    window_ms: random.u64(0..2) * 1000,
+                };
+                tx.save_claim(&claim, None)?;
+            }
+        }
+        Ok(json!([tx.spent(name, window)?.to_string(), tx.claim(name)?, tx.history(name)?]))
+    }
+
+    async fn play(seed: u64, remembers: bool) -> Vec<Value> {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&StoreLocation::Embedded(folder.path().join("store"))).unwrap();
+        let mut seen = Vec::new();
+        for batch in 0..40_usize {
+            let write = store.write(Durability::Committed, move |tx| {
+                tx.now = Timestamp(batch as i64 * 700);
+                let mut random = fastrand::Rng::with_seed(seed * 1000 + batch as u64);
+                let each = |number| {
+                    if !remembers {
+                        tx.forget();
+                    }
+                    step(tx, &mut random, batch * 100 + number)
+                };
+                (0..25).map(each).collect::<Stored<Vec<_>>>()
+            });
+            seen.extend(write.await.unwrap());
+        }
+        seen
+    }
+
+    #[tokio::test]
+    async fn jobs_that_share_a_transaction_read_what_they_would_have_read_from_the_tables() {
+        for seed in 0..4 {
+            assert_eq!(play(seed, true).await, play(seed, false).await, "seed {seed}");
+        }
+    }
+}
