@@ -71,7 +71,10 @@ class Client:
         await self.send('{"jsonrpc":"2.0","method":"notifications/initialized"}')
 
     async def call(self, tool: str, **arguments: object) -> Answer:
-        return await self.send(self.message("tools/call", name=tool, arguments=arguments))
+        return await self.send(self.asking(tool, **arguments))
+
+    def asking(self, tool: str, **arguments: object) -> str:
+        return self.message("tools/call", name=tool, arguments=arguments)
 
     def message(self, method: str, **params: object) -> str:
         self.sent += 1

@@ -7,6 +7,7 @@ import urllib.request
 from dataclasses import dataclass
 
 from client import Client
+from database import Postgres
 from issuer import issue
 from processes import ENVIRONMENT, HERE, Stage, descendants, free_port
 from project import CHILD, Json, Project, binding
@@ -27,7 +28,9 @@ class Contender:
     calls_made: int = 0
 
 
-def toolbound(stage: Stage, upstream: str, workload: Workload) -> Contender:
+def toolbound(
+    stage: Stage, upstream: str, workload: Workload, database: Postgres | None = None
+) -> Contender:
     """With everything on. At 5,000 bindings there are 1,000 callers and 500 rules."""
     governed: Json = {"input_mapping": {"case_id": "id"}, "audit_arguments": ["case_id"]}
     bindings = [
@@ -36,6 +39,8 @@ def toolbound(stage: Stage, upstream: str, workload: Workload) -> Contender:
         binding("local", upstream="child", **governed),
     ]
     bindings += [binding(f"tool{n}", **governed) for n in range(workload.bindings - len(bindings))]
+    for entry in bindings[:10]:
+        entry["allowed_roles"] = ["agent", "few"]
     rule = {"when": "has(args.wait_ms) && args.wait_ms < 0", "effect": "deny", "reason": "No."}
     rules = [{"name": "waits", "tools": ["read", "write", "local"], **rule}]
     rules += [{"name": f"r{n}", "tools": [f"tool{n}"], **rule} for n in range(len(bindings) // 10)]
@@ -45,8 +50,8 @@ def toolbound(stage: Stage, upstream: str, workload: Workload) -> Contender:
     if workload.token:
         entry, token = issue(stage, "agent0")
         settings["issuers"] = {"bench": entry}
-    if workload.replicas:
-        settings["store"] = stage.postgres()
+    if database := database or (Postgres(stage) if workload.replicas else None):
+        settings["store"] = database.url
     redact = {"detect": ["credit_card", "us_ssn", "iban", "email"]}
     project = Project(
         stage, settings, bindings, len(bindings) // 5, rules=rules, limits=[limit], redact=redact

@@ -5,8 +5,9 @@ import asyncio
 import contextlib
 import itertools
 import random
-from collections import Counter
 
+from database import Postgres
+from journal import reconcile
 from processes import Stage, stage
 from project import Project, Proxy, binding
 
@@ -51,22 +52,7 @@ async def crash(scene: Stage, store: dict[str, str], rounds: int, seed: int) -> 
             proxy.process.kill()
         proxy.process.wait()
 
-    ran = Counter(mark for mark in journal.read_text().split() if mark != "probe")
-    recorded: dict[str, set[str]] = {"success": set(), "unknown": set()}
-    for record in project.records():
-        if record["tool_name"] == "write" and record["status"] in recorded:
-            recorded[record["status"]].add(record["arguments"]["id"])
-    assert answered, "no call was served"
-    assert not (twice := [mark for mark in ran if ran[mark] > 1]), f"ran twice: {twice}"
-    assert not (lost := set(ran).difference(*recorded.values())), f"ran with no record: {lost}"
-    assert not (lost := answered - recorded["success"]), f"answered with no outcome: {lost}"
-    assert not (false := recorded["success"] - set(ran)), f"recorded and never ran: {false}"
-    project.run("audit", "verify")
-    return (
-        f"{rounds} kills, {len(ran)} writes ran, none twice and each on the record; "
-        f"{len(recorded['unknown'])} read `unknown`, of which "
-        f"{len(recorded['unknown'] & set(ran))} ran; the chain verifies"
-    )
+    return f"{rounds} kills, {reconcile(project, journal, answered)}"
 
 
 async def main() -> None:
@@ -76,7 +62,7 @@ async def main() -> None:
     options = parser.parse_args()
     with stage() as scene:
         print("embedded:", await crash(scene, {}, options.rounds, options.seed), flush=True)
-        store = {"store": scene.postgres()}
+        store = {"store": Postgres(scene).url}
         print("PostgreSQL:", await crash(scene, store, options.rounds, options.seed))
 
 

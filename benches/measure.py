@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from statistics import median
 
 from client import percentile
 from contenders import Contender
@@ -43,20 +44,34 @@ async def ask(contender: Contender, workload: Workload) -> float:
     return answer.seconds
 
 
-async def measure(contender: Contender, workload: Workload, seconds: float) -> Turn:
-    async def hurry() -> int:
+async def hurry(
+    contender: Contender, workload: Workload, seconds: float, connections: int = CONNECTIONS
+) -> tuple[float, float]:
+    """Calls as fast as it can. Gives the proxy's CPU microseconds a call, and calls a second."""
+
+    async def connection() -> int:
         done = 0
         while time.monotonic() < began + seconds:
             await ask(contender, workload)
             done += 1
         return done
 
+    before, began = sum(map(cpu_seconds, contender.pids)), time.monotonic()
+    calls = sum(await asyncio.gather(*(connection() for _ in range(connections))))
+    cpu = sum(map(cpu_seconds, contender.pids)) - before
+    return cpu / calls * 1e6, calls / (time.monotonic() - began)
+
+
+async def cpu_in_turns(field: list[Contender], workload: Workload) -> list[float]:
+    """Each one's median over many short turns, since the machine's speed drifts."""
+    turns = [[(await hurry(each, workload, 0.5))[0] for each in field] for _ in range(11)]
+    return list(map(median, zip(*turns, strict=True)))
+
+
+async def measure(contender: Contender, workload: Workload, seconds: float) -> Turn:
     for pid in contender.pids:
         forget_peak(pid)
-    before, began = sum(map(cpu_seconds, contender.pids)), time.monotonic()
-    calls = sum(await asyncio.gather(*(hurry() for _ in range(CONNECTIONS))))
-    per_second = calls / (time.monotonic() - began)
-    cpu = sum(map(cpu_seconds, contender.pids)) - before
+    cpu_us, per_second = await hurry(contender, workload, seconds)
     peak = sum(memory(pid, "VmHWM") for pid in contender.pids)
 
     # A slow answer delays no later arrival, so that queueing shows in the tail.
@@ -65,6 +80,4 @@ async def measure(contender: Contender, workload: Workload, seconds: float) -> T
         await asyncio.sleep(began + number / rate - time.monotonic())
         arrivals.append(asyncio.create_task(ask(contender, workload)))
     times = await asyncio.gather(*arrivals)
-    return Turn(
-        cpu / calls * 1e6, per_second, percentile(times, 0.5), percentile(times, 0.99), peak
-    )
+    return Turn(cpu_us, per_second, percentile(times, 0.5), percentile(times, 0.99), peak)

@@ -56,15 +56,6 @@ class Stage:
         self.serve(port, sys.executable, HERE / "upstream.py", "--port", port, *options)
         return f"http://127.0.0.1:{port}/mcp"
 
-    def postgres(self) -> str:
-        """The URL of an empty database that syncs its commits."""
-        script = HERE.parent / "tests/postgres"
-        folder = self.cleanup.enter_context(tempfile.TemporaryDirectory())
-        env = {**ENVIRONMENT, "TEST_POSTGRES_FSYNC": "on"}
-        url = subprocess.check_output([script, "start", folder], env=env, text=True)
-        self.cleanup.callback(subprocess.check_call, [str(script), "stop", folder])
-        return f"{url.strip()}/postgres"
-
 
 @contextlib.contextmanager
 def stage() -> Iterator[Stage]:
@@ -89,8 +80,8 @@ def descendants(pid: int) -> list[int]:
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """From the process's own CPU clock, as `clock_getcpuclockid` numbers it."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def memory(pid: int, field: str = "VmRSS") -> float:

@@ -7,6 +7,7 @@ import os
 import secrets
 import subprocess
 import sys
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,8 +20,13 @@ CHILD = {"command": sys.executable, "args": ["-B", str(HERE / "upstream.py")]}
 Json = dict[str, Any]
 
 
-def key(caller: int) -> str:
-    return f"bench-key-of-agent{caller}"
+def key(number: int) -> str:
+    return f"bench-key-of-agent{number}"
+
+
+def caller(number: int, role: str = "agent") -> Json:
+    hashed = "sha256:" + hashlib.sha256(key(number).encode()).hexdigest()
+    return {f"agent{number}": {"max_tier": "mutating", "roles": [role], "api_keys": [hashed]}}
 
 
 def binding(name: str, level: str = "read", upstream: str = "remote", **more: object) -> Json:
@@ -40,8 +46,8 @@ class Proxy:
     url: str
     admin_url: str
 
-    def client(self, caller: int = 0) -> Client:
-        return Client(self.url, key(caller))
+    def client(self, number: int = 0) -> Client:
+        return Client(self.url, key(number))
 
     async def until_served(self, tool: str) -> None:
         client = self.client()
@@ -56,18 +62,12 @@ class Project:
         self, stage: Stage, settings: Json, bindings: list[Json], callers: int = 1, **policy: object
     ) -> None:
         self.stage, self.folder = stage, stage.mkdir()
+        self.store = self.folder / ".toolbound/state.db"
         self.env = {
             "TOOLBOUND_CONFIG": str(self.folder / "toolbound.yaml"),
             "TOOLBOUND_STORE_KEY": secrets.token_hex(32),
         }
-        entries = {
-            f"agent{number}": {
-                "max_tier": "mutating",
-                "roles": ["agent"],
-                "api_keys": ["sha256:" + hashlib.sha256(key(number).encode()).hexdigest()],
-            }
-            for number in range(callers)
-        }
+        entries = dict(ChainMap(*map(caller, range(callers))))
         self.configure(settings)
         self.write("policies/main.yaml", {"callers": entries, **policy})
         self.write("bindings/main.yaml", {"bindings": bindings})
@@ -83,15 +83,18 @@ class Project:
         draft.write_text(json.dumps(content, indent=1))
         draft.replace(path)
 
+    def start(self, *arguments: str, stderr: int | None = None) -> subprocess.Popen[str]:
+        env, out = ENVIRONMENT | self.env, subprocess.PIPE
+        return subprocess.Popen([BINARY, *arguments], env=env, stdout=out, stderr=stderr, text=True)
+
     def run(self, *arguments: str) -> str:
-        env = ENVIRONMENT | self.env
-        done = subprocess.run([BINARY, *arguments], env=env, capture_output=True, text=True)
-        assert done.returncode == 0, f"{arguments}: {done.stdout}{done.stderr}"
-        return done.stdout
+        process = self.start(*arguments, stderr=subprocess.PIPE)
+        output, errors = process.communicate()
+        assert process.returncode == 0, f"{arguments}: {output}{errors}"
+        return output
 
     def records(self) -> Iterator[Json]:
-        command, env = [BINARY, "audit", "list", "--json"], ENVIRONMENT | self.env
-        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as listing:
+        with self.start("audit", "list", "--json") as listing:
             yield from map(json.loads, listing.stdout or [])
         assert listing.returncode == 0, "the audit could not be listed"
 

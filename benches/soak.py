@@ -46,8 +46,7 @@ class Soak:
         """Opens a session, listens, begins a slow call, and is gone."""
         client = self.proxy.client()
         await client.initialize()
-        arguments = {"id": f"slow{turn}", "wait_ms": 400}
-        slow = client.message("tools/call", name=TOOLS[turn % 3], arguments=arguments)
+        slow = client.asking(TOOLS[turn % 3], id=f"slow{turn}", wait_ms=400)
         connections = [await client.start("", "GET"), await client.start(slow)]
         await asyncio.sleep(0.2)
         for connection in connections:

@@ -1,9 +1,10 @@
 """The MCP server behind every contender.
 
-Usage: upstream.py [--port PORT] [--journal FILE]. Without a port it speaks stdio.
+Usage: upstream.py [--port PORT] [--journal FILE] [--tools COUNT]. Without a port it speaks stdio.
 
 Its one tool, `work`, answers with its `id` and `text` or `rows` of that many bytes, after
-`wait_ms`. With `crash` it exits. The journal gets the `id` of each call before it is answered.
+`wait_ms`. With `crash` it exits, and with `zeros` or `depth` its result
+has that many values or levels. The journal gets the `id` of each call before it is answered.
 """
 
 import argparse
@@ -24,6 +25,8 @@ PROPERTIES = {
     "rows": {"type": "integer"},
     "wait_ms": {"type": "integer"},
     "crash": {"type": "boolean"},
+    "zeros": {"type": "integer"},
+    "depth": {"type": "integer"},
 }
 TOOL = {
     "name": "work",
@@ -62,6 +65,9 @@ def serve(message: dict[str, Any], send: Callable[[bytes], object], journal: int
         wait = arguments.get("wait_ms") or 0
         halves = result(arguments.get("text") or 0, arguments.get("rows") or 0)
         reply = '"result":' + arguments["id"].join(halves)
+        if depth := arguments.get("depth"):
+            zeros = "0," * arguments.get("zeros", 0)
+            reply = f'"result":{{"content":[],"_meta":{{"a":{"[" * depth}{zeros}0{"]" * depth}}}}}'
     elif method in PLAIN:
         reply = '"result":' + json.dumps(PLAIN[method])
     else:
@@ -96,7 +102,10 @@ async def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--port", type=int)
     parser.add_argument("--journal")
+    parser.add_argument("--tools", type=int, default=1)
     options = parser.parse_args()
+    more = (TOOL | {"name": f"work{number}"} for number in range(1, options.tools))
+    PLAIN["tools/list"] = {"tools": [TOOL, *more]}
     flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
     journal = os.open(options.journal, flags) if options.journal else None
     loop = asyncio.get_running_loop()

@@ -25,9 +25,12 @@ class Workload:
 
 
 SMALL = Workload("small")
+WRITE = Workload("write", "write", governed=True)
+LIST = Workload("list", None)
+MANY_BINDINGS = Workload("bindings-5000", bindings=5000, governed=True)
 WORKLOADS = [
     SMALL,
-    Workload("write", "write", governed=True),
+    WRITE,
     Workload("jwt", token=True, governed=True),
     Workload("refusal", arguments={"wait_ms": -1}, refused=True, governed=True),
     Workload("text-64k", arguments={"text": 64 * KIB}, rate=100),
@@ -35,8 +38,8 @@ WORKLOADS = [
     Workload("rows-64k", arguments={"rows": 64 * KIB}, rate=50),
     Workload("rows-640k", arguments={"rows": 640 * KIB}, rate=10),
     Workload("stdio", "local", governed=True),
-    Workload("list", None),
-    Workload("bindings-5000", bindings=5000, governed=True),
+    LIST,
+    MANY_BINDINGS,
     Workload("postgres-1", replicas=1, governed=True),
     Workload("postgres-2", replicas=2, governed=True),
 ]

@@ -1,0 +1,201 @@
+"""Goes past each limit with a fresh proxy, under a cap on memory and time."""
+
+import argparse
+import asyncio
+import contextlib
+import resource
+import subprocess
+import time
+from collections.abc import Awaitable, Callable
+
+from client import Answer, Client
+from processes import Stage, memory, stage
+from project import Project, Proxy, binding, key
+
+MIB = 1 << 20
+# The kernel enforces the first; the second is held against the peak.
+ADDRESS_SPACE, MOST_MIB, MOST_SECONDS = 4096 * MIB, 1024, 60
+PING = '{"jsonrpc":"2.0","id":%s,"method":"ping","params":{"a":%s}}'
+
+
+async def first_refusal(asked: list[Awaitable[Answer]]) -> Answer:
+    """Of requests that are kept open if they are accepted."""
+    tasks = list(map(asyncio.ensure_future, asked))
+    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in tasks:
+        task.cancel()
+    return done.pop().result()
+
+
+async def connections(proxy: Proxy) -> Answer:
+    address = proxy.client().address
+    idle = [await asyncio.open_connection(address.hostname, address.port) for _ in range(8192)]
+    began = time.monotonic()
+    reader, writer = await asyncio.open_connection(address.hostname, address.port)
+    head, _, body = (await reader.read()).partition(b"\r\n\r\n")
+    for each in [writer, *(writer for _, writer in idle)]:
+        each.transport.abort()
+    return Answer(head, body, time.monotonic() - began)
+
+
+async def streams(proxy: Proxy) -> Answer:
+    clients = [proxy.client() for _ in range(1025)]
+    for client in clients:
+        await client.initialize()
+    return await first_refusal([client.send("", "GET") for client in clients])
+
+
+async def sessions(proxy: Proxy) -> Answer:
+    """The oldest is forgotten, and still served."""
+    oldest, client = proxy.client(), proxy.client()
+    await oldest.initialize()
+    for _ in range(30_000):
+        await client.initialize()
+    return await oldest.call("read", id="oldest")
+
+
+async def unread_answers(proxy: Proxy) -> Answer:
+    client, unread = proxy.client(), []
+    while (answer := await client.send(PING % (1, 0))).ok:
+        unread.append(await client.start(client.asking("read", id="a", text=24 * MIB)))
+        unread[-1].transport.pause_reading()
+        await asyncio.sleep(1)
+    for connection in unread:
+        connection.transport.abort()
+    return answer
+
+
+async def large_requests(proxy: Proxy) -> Answer:
+    client, mark = proxy.client(), "x" * 7 * MIB
+    return await first_refusal([client.call("read", id=mark, wait_ms=9000) for _ in range(24)])
+
+
+async def wrong_keys(proxy: Proxy) -> Answer:
+    guesses = [await Client(proxy.url, key(100 + n)).send(PING % (1, 0)) for n in range(101)]
+    return guesses[-1]
+
+
+def slow_calls(tool: str, count: int) -> Callable[[Proxy], Awaitable[Answer]]:
+    def calls(proxy: Proxy) -> Awaitable[Answer]:
+        client = proxy.client()
+        return first_refusal([client.call(tool, id="a", wait_ms=9000) for _ in range(count)])
+
+    return calls
+
+
+def sending(argument: str) -> Callable[[Proxy], Awaitable[Answer]]:
+    return lambda proxy: proxy.client().send(PING % (1, argument))
+
+
+def getting(**arguments: int) -> Callable[[Proxy], Awaitable[Answer]]:
+    return lambda proxy: proxy.client().call("read", id="a", **arguments)
+
+
+# Each with what its answer must say.
+SERVED: dict[str, tuple[Callable[[Proxy], Awaitable[Answer]], str]] = {
+    "request size": (sending(f'"{"x" * 8 * MIB}"'), "8388608 bytes"),
+    "request nesting": (sending("[" * MIB + "]" * MIB), "recursion limit"),
+    "request values": (sending(f"[{'0,' * 3 * MIB}0]"), "250000 values"),
+    "request head": (lambda proxy: Client(proxy.url, "x" * 140_000).send("{}"), "431"),
+    "result size": (getting(text=33 * MIB), "32 MiB"),
+    "result nesting": (getting(depth=MIB), "128 levels"),
+    "result values": (getting(depth=1, zeros=15 * MIB), "4000000 values"),
+    "large requests": (large_requests, "134217728 bytes"),
+    "unread answers": (unread_answers, "134217728 bytes"),
+    "connections": (connections, "8192 connections"),
+    "streams": (streams, "1024 open streams"),
+    "sessions": (sessions, "oldest"),
+    "a caller's calls": (slow_calls("read", 257), "max_calls"),
+    "queued calls": (slow_calls("narrow", 12), "max_queue"),
+    "wrong keys": (wrong_keys, "100 wrong API keys"),
+}
+
+
+def project_on(scene: Stage, url: str) -> Project:
+    narrow = {"url": url, "max_concurrency": 1, "max_queue": 10}
+    upstreams = {"remote": {"url": url}, "narrow": narrow}
+    bindings = [binding("read"), binding("narrow", upstream="narrow")]
+    return Project(scene, {"upstreams": upstreams}, bindings, callers=2)
+
+
+async def served(scene: Stage, url: str, name: str) -> tuple[str, float, float]:
+    proxy = project_on(scene, url).serve()
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
+    await proxy.until_served("narrow")
+    assert (await proxy.client(1).call("read", id="before")).ok
+    async with asyncio.timeout(MOST_SECONDS):
+        answer = await SERVED[name][0](proxy)
+        await asyncio.sleep(0.5)
+        assert (await proxy.client(1).call("read", id="after")).ok, "another caller was not served"
+    return (answer.head + answer.body).decode(), answer.seconds, memory(proxy.process.pid, "VmHWM")
+
+
+def policy_file(text: Callable[[], str]) -> Callable[[Stage, Project], str]:
+    def write(_scene: Stage, project: Project) -> str:
+        (project.folder / "policies/large.yaml").write_text(text())
+        return "check"
+
+    return write
+
+
+def many_tools(scene: Stage, project: Project) -> str:
+    upstreams = {name: {"url": scene.upstream("--tools", 20_001)} for name in ("remote", "narrow")}
+    project.configure({"upstreams": upstreams})
+    return "pin"
+
+
+def aliases() -> str:
+    levels = (f" a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(20))
+    return "data:\n a0: &a0 x\n" + "".join(levels)
+
+
+def long_aliases() -> str:
+    return f"data:\n a: &a {'x' * MIB}\n b: [{'*a, ' * 40_000}]"
+
+
+# Each changes a sound project, and gives the command that must refuse it.
+COMMANDS = {
+    "tools of an upstream": (many_tools, "20000"),
+    "file size": (policy_file(lambda: "#" * (64 * MIB + 1)), "64 MiB"),
+    "YAML values": (policy_file(lambda: "data:\n a:\n" + " - 0\n" * 3_000_000), "2000000 values"),
+    "YAML aliases": (policy_file(aliases), "50000 aliases"),
+    "YAML aliases of a long text": (policy_file(long_aliases), "50000 aliases"),
+    "YAML nesting": (policy_file(lambda: "data:\n a: " + "[" * MIB), "64 levels"),
+}
+
+
+def commanded(scene: Stage, url: str, name: str) -> tuple[str, float, float]:
+    project = project_on(scene, url)
+    command = COMMANDS[name][0](scene, project)
+    began, process = time.monotonic(), project.start(command, stderr=subprocess.STDOUT)
+    resource.prlimit(process.pid, resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
+    resource.prlimit(process.pid, resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
+    peak = 0.0
+    while process.poll() is None:
+        with contextlib.suppress(IndexError):
+            peak = memory(process.pid, "VmHWM")
+        time.sleep(0.001)
+    taken, said = time.monotonic() - began, process.communicate()[0]
+    assert process.returncode in (1, 2), said
+    return said, taken, peak
+
+
+async def main() -> None:
+    parser, names = argparse.ArgumentParser(description=__doc__), [*COMMANDS, *SERVED]
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    options = parser.parse_args()
+    print("| Past the limit on | The answer takes, ms | Peak MiB |\n|---|--:|--:|")
+    for name in options.only:
+        with stage() as scene:
+            url = scene.upstream()
+            said, seconds, peak = (
+                await served(scene, url, name) if name in SERVED else commanded(scene, url, name)
+            )
+        expected = SERVED[name][1] if name in SERVED else COMMANDS[name][1]
+        print(f"| {name} | {seconds * 1000:,.0f} | {peak:.0f} |", flush=True)
+        assert expected in said, f"the refusal does not name `{expected}`: {said[:600]}"
+        assert peak < MOST_MIB, f"it took more than {MOST_MIB} MiB"
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,151 @@
+"""What a call costs as the policy, a limit's window, a result and the number of clients grow."""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import sqlite3
+import time
+from statistics import median
+
+from client import Client
+from contenders import Contender, nginx, toolbound
+from database import Postgres
+from measure import ask, cpu_in_turns, hurry
+from processes import Stage, forget_peak, memory, stage
+from project import binding, caller, key
+from workloads import KIB, LIST, MANY_BINDINGS, SMALL, WRITE, Workload
+
+
+async def latency(scene: Stage, url: str) -> None:
+    """One client, which sends its next call as soon as it has an answer."""
+    ours = [toolbound(scene, url, workload) for workload in (SMALL, WRITE)]
+    field = [Contender("direct", [Client(url)], []), nginx(scene, url), *ours]
+    times: list[list[float]] = [[] for _ in field]
+    for _ in range(10):
+        for contender, taken in zip(field, times, strict=True):
+            taken += [await ask(contender, SMALL) for _ in range(300)]
+    direct, *others = (median(taken) * 1e6 for taken in times)
+    floor, read, write = (taken - direct for taken in others)
+    print(f"added at p50: nginx {floor:.0f} µs, a read {read:.0f} µs ({read / floor:.1f} times)")
+    print(f"a synced write {write:.0f} µs, where one sync takes {sync_time(scene) * 1e6:.0f} µs")
+
+
+def sync_time(scene: Stage) -> float:
+    with (scene.mkdir() / "file").open("wb", buffering=0) as file:
+        times = []
+        for _ in range(200):
+            os.pwrite(file.fileno(), bytes(32 * KIB), 0)
+            began = time.perf_counter()
+            os.fsync(file.fileno())
+            times.append(time.perf_counter() - began)
+    return median(times)
+
+
+async def clients(scene: Stage, url: str) -> None:
+    """Each has a session, an open stream, and a second connection on which it has called."""
+    ours = toolbound(scene, url, SMALL)
+    await ask(ours, SMALL)
+    await asyncio.sleep(2)
+    idle, crowd = memory(ours.pids[0]), [Client(ours.clients[0].url, key(0)) for _ in range(1000)]
+    streams = []
+    for client in crowd:
+        await client.initialize()
+        streams.append(await client.start("", "GET"))
+        assert (await client.call("read", case_id="a")).ok
+    await asyncio.sleep(3)
+    assert all(stream.buffer.startswith(b"HTTP/1.1 200") for stream in streams)
+    print(f"idle {idle:.0f} MiB; with 1,000 clients {memory(ours.pids[0], 'VmHWM'):.0f} MiB")
+
+
+async def result(scene: Stage, url: str) -> None:
+    for mib in (1, 10):
+        ours = toolbound(scene, url, SMALL)
+        await ask(ours, SMALL)
+        forget_peak(ours.pids[0])
+        before = memory(ours.pids[0])
+        await ask(ours, Workload("large", arguments={"text": mib * KIB * KIB}))
+        grown = memory(ours.pids[0], "VmHWM") - before
+        print(f"{mib} MiB of text raises the peak by {grown / mib:.1f} times its size")
+
+
+async def bindings(scene: Stage, url: str) -> None:
+    few, many = (toolbound(scene, url, workload) for workload in (SMALL, MANY_BINDINGS))
+    small, large = await cpu_in_turns([few, many], SMALL)
+    print(
+        f"a call: {small:.0f} µs among 10, {large:.0f} µs among 5,000 ({large / small:.2f} times)"
+    )
+
+    assert many.project
+    narrow = Contender("narrow", [Client(many.clients[0].url, key(5000))], many.pids)
+    many.project.write("policies/few.yaml", {"callers": caller(5000, "few")})
+    began, longest = time.monotonic(), 0.0
+    while (await narrow.clients[0].send("{}")).status == 401:
+        longest = max(longest, *[await ask(many, SMALL) for _ in range(20)])
+    taken = time.monotonic() - began
+    print(f"from an edit to its effect {taken:.2f} s, the longest call {longest * 1000:.0f} ms")
+    lists = await cpu_in_turns([few, narrow, many], LIST)
+    print("a list: {:.0f} µs for 10 of 10, {:.0f} for 10 of 5,000, {:.0f} for 1,000".format(*lists))
+
+    many.project.write("bindings/plain.yaml", {"bindings": [binding("plain")]})
+    began = time.monotonic()
+    await (proxy := many.project.serve()).until_served("plain")
+    taken = time.monotonic() - began
+    print(f"from the start to a first answer {taken:.2f} s, {memory(proxy.process.pid):.0f} MiB")
+
+
+async def window(scene: Stage, url: str) -> None:
+    empty, full = (toolbound(scene, url, WRITE) for _ in range(2))
+    await ask(full, WRITE)
+    assert full.project
+    with contextlib.closing(sqlite3.connect(full.project.store)) as store, store:
+        store.execute("""
+            WITH RECURSIVE n(n) AS (SELECT 1000000 UNION ALL SELECT n - 1 FROM n WHERE n > 1)
+            INSERT INTO spends SELECT bucket, at - n, audit_id, amount, item FROM n, spends""")
+        store.execute("UPDATE totals SET total = (SELECT count(*) FROM spends)")
+    small, large = await cpu_in_turns([empty, full], WRITE)
+    print(f"a write: {small:.0f} µs, {large:.0f} µs after a million ({large / small:.2f} times)")
+
+
+async def postgres(_scene: Stage, url: str) -> None:
+    print(
+        "| Calls | Replicas | Connections | A second | In one commit | PostgreSQL's CPU µs each |"
+    )
+    print("|---|--:|--:|--:|--:|--:|")
+    for workload, replicas in [(SMALL, 1), (SMALL, 2), (WRITE, 1)]:
+        with stage() as own:
+            database = Postgres(own)
+            shared = Workload(workload.name, workload.tool, replicas=replicas)
+            ours = toolbound(own, url, shared, database)
+            await ask(ours, shared)
+            for connections in (1, 32, 256):
+                commits, calls = -last_commit(database), -ours.calls_made
+                cpu = -database.cpu_seconds()
+                _, rate = await hurry(ours, shared, 4, connections)
+                cpu += database.cpu_seconds()
+                commits, calls = commits + last_commit(database), calls + ours.calls_made
+                # A call is in two commits: its intent's and its outcome's.
+                print(
+                    f"| {workload.name} | {replicas} | {connections} | {rate:,.0f} "
+                    f"| {2 * calls / commits:.0f} | {cpu / calls * 1e6:.0f} |"
+                )
+
+
+def last_commit(database: Postgres) -> int:
+    return int(database.rows("SELECT txid_current()")[0][0])
+
+
+PARTS = {part.__name__: part for part in (latency, clients, result, bindings, window, postgres)}
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    for name in parser.parse_args().only:
+        print(f"## {name}", flush=True)
+        with stage() as scene:
+            await PARTS[name](scene, scene.upstream())
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
