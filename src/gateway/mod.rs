@@ -26,7 +26,7 @@ use self::knowledge::Knowledge;
 use self::load::Load;
 use crate::admission::{self, Admission, Permit, Receipt};
 use crate::model::{Call, Caller, Failure, Kind, StoreKey, new_id};
-use crate::policy::{self, History, Purpose};
+use crate::policy::{self, History, Page, Purpose};
 use crate::snapshot::Snapshot;
 use crate::store::Store;
 use crate::telemetry::{Metrics, Tracer};
@@ -131,11 +131,11 @@ impl Gateway {
     }
 
     /// With the store down, a list is made from the last kills that were read: it allows nothing.
-    pub async fn list(&self, caller: &Caller, kind: Kind) -> Vec<Arc<Value>> {
+    pub async fn list(&self, caller: &Caller, kind: Kind, page: Page<'_>) -> Vec<Arc<Value>> {
         let _ = self.knowledge.refresh(&self.store).await;
         let (snapshot, standing) = (self.snapshot(), self.knowledge.standing());
         self.with_facts(&standing, &History::default(), |facts| {
-            policy::list(&snapshot, facts, caller, kind)
+            policy::list(&snapshot, facts, caller, kind, page)
                 .iter()
                 .map(|binding| binding.published.clone())
                 .collect()

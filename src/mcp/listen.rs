@@ -17,6 +17,7 @@ use super::request::{Peer, Request, invalid_params};
 use super::session::Session;
 use crate::gateway::{Gateway, Subscription};
 use crate::model::{Caller, Credential, Kind, Timestamp};
+use crate::policy::Page;
 use crate::wire::{RpcError, meta};
 
 const MAX_URIS_FOR_EACH_LISTEN: usize = 256;
@@ -218,7 +219,7 @@ impl Topic {
     async fn list(&self, gateway: &Gateway, caller: &Caller) -> Vec<Arc<Value>> {
         let mut definitions = Vec::new();
         for kind in self.kinds {
-            definitions.extend(gateway.list(caller, *kind).await);
+            definitions.extend(gateway.list(caller, *kind, Page::WHOLE).await);
         }
         definitions
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::request::{Request, invalid_params};
 use crate::gateway::Gateway;
 use crate::model::Kind;
+use crate::policy::Page;
 use crate::wire::RpcError;
 
 /// Large, because many clients read only the first page.
@@ -12,16 +13,13 @@ const PAGE_DEFINITIONS: usize = 1000;
 
 /// A cursor is the last name sent, so a change between pages neither skips nor repeats another.
 pub async fn page(gateway: &Gateway, kind: Kind, request: &Request) -> Result<Value, RpcError> {
-    fn name(kind: Kind, definition: &Value) -> &str {
-        definition[kind.key_field()].as_str().unwrap_or_default()
-    }
-    let mut definitions = gateway.list(&request.peer.caller, kind).await;
-    if let Some(cursor) = request.params.get("cursor").filter(|it| !it.is_null() && *it != "") {
-        let last = cursor.as_str().and_then(|it| gateway.key().open(kind.list_method(), it));
-        let last = last.ok_or_else(|| invalid_params("Invalid cursor"))?;
-        definitions.retain(|definition| name(kind, definition) > last.as_str());
-    }
-    definitions.sort_by(|a, b| name(kind, a).cmp(name(kind, b)));
+    let cursor = request.params.get("cursor").filter(|it| !it.is_null() && *it != "");
+    let open = |cursor: &Value| gateway.key().open(kind.list_method(), cursor.as_str()?);
+    let after = cursor.map_or(Some(String::new()), open);
+    let after = after.ok_or_else(|| invalid_params("Invalid cursor"))?;
+    // One more shows whether there is a next page.
+    let wanted = Page { after: &after, most: PAGE_DEFINITIONS + 1 };
+    let definitions = gateway.list(&request.peer.caller, kind, wanted).await;
 
     let page = definitions.iter().take(PAGE_DEFINITIONS).map(|definition| {
         let mut definition = Value::clone(definition);
@@ -31,7 +29,8 @@ pub async fn page(gateway: &Gateway, kind: Kind, request: &Request) -> Result<Va
     let mut result = json!({});
     result[kind.list_field()] = page.collect();
     if let Some([last, _, ..]) = definitions.get(PAGE_DEFINITIONS - 1..) {
-        result["nextCursor"] = gateway.key().seal(kind.list_method(), name(kind, last)).into();
+        let name = last[kind.key_field()].as_str().unwrap_or_default();
+        result["nextCursor"] = gateway.key().seal(kind.list_method(), name).into();
     }
     request.revision.forbid_caching(&mut result);
     Ok(result)

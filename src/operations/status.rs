@@ -69,7 +69,10 @@ impl Desk {
             history: &history,
             resolve: &real_path,
         };
-        Ok(policy::list(snapshot, &facts, caller, Kind::Tool).into_iter().cloned().collect())
+        Ok(policy::list(snapshot, &facts, caller, Kind::Tool, policy::Page::WHOLE)
+            .into_iter()
+            .cloned()
+            .collect())
     }
 }
 

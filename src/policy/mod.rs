@@ -57,21 +57,44 @@ pub fn explain(snapshot: &Snapshot, facts: &Facts, question: &Question) -> Decis
     judge(snapshot, facts, question, |case| case.notes = Notes::new(true))
 }
 
+/// A stretch of a list, which is in the order of its names or URIs.
+#[derive(Clone, Copy)]
+pub struct Page<'a> {
+    pub after: &'a str,
+    pub most: usize,
+}
+
+impl Page<'_> {
+    pub const WHOLE: Self = Self { after: "", most: usize::MAX };
+}
+
 /// The bindings of one kind that this caller may see.
 pub fn list<'a>(
     snapshot: &'a Snapshot,
     facts: &Facts,
     caller: &Caller,
     kind: Kind,
+    Page { after, most }: Page,
 ) -> Vec<&'a Arc<Binding>> {
     // Shadow mode shows a caller what does not name it, too.
-    let candidates = match snapshot.settings.mode {
+    let names = match snapshot.settings.mode {
         Mode::Shadow => snapshot.bindings.keys().collect(),
         _ => snapshot.audiences.naming(caller),
     };
-    let candidates = candidates.into_iter().filter_map(|name| snapshot.bindings.get(name));
-    let of_kind = candidates.filter(|versions| versions[0].definition.kind == kind);
-    of_kind.filter_map(|versions| usable(snapshot, facts, caller, versions)).collect()
+    let listed = |name: &&String| {
+        let versions = snapshot.bindings.get(*name).filter(|all| all[0].definition.kind == kind)?;
+        usable(snapshot, facts, caller, versions)
+    };
+    if matches!(kind, Kind::Tool | Kind::Prompt) {
+        let rest = &names[names.partition_point(|name| name.as_str() <= after)..];
+        return rest.iter().filter_map(listed).take(most).collect();
+    }
+    let uri = |binding: &&'a Arc<Binding>| binding.published[kind.key_field()].as_str();
+    let later = |binding: &&'a Arc<Binding>| uri(binding) > Some(after);
+    let mut documents: Vec<_> = names.iter().filter_map(listed).filter(later).collect();
+    documents.sort_by_key(uri);
+    documents.truncate(most);
+    documents
 }
 
 /// The binding of that name, if this caller may use it now.
