@@ -112,7 +112,7 @@ mod tests {
     fn the_short_cut_for_flat_arguments_finds_what_the_whole_visit_finds() {
         let mut random = fastrand::Rng::with_seed(1);
         let schemas = [json!({}), json!(false), json!({"properties": {"a": {}}})];
-        let values = [json!(1), json!(null), json!({"a": 1}), json!([{"b": 1}])];
+        let values = [json!(1), json!(null), json!({"a": 1}), json!({"b": 1}), json!([{"b": 1}])];
         let mut some_of = |values: &[Value]| -> Value {
             let count = random.usize(0..4);
             let mut entry =

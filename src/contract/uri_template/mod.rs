@@ -65,9 +65,12 @@ impl UriTemplate {
 
     /// The decoded variables of a URI that fits the template.
     pub fn matches(&self, uri: &str) -> Option<Object> {
-        if uri.len() > MAX_URI_BYTES {
-            return None;
-        }
+        let variables = (uri.len() <= MAX_URI_BYTES).then(|| self.read(uri))??;
+        // Escaping can move the borders between variables, and the upstream would then read others.
+        (self.read(&self.expand(&variables))? == variables).then_some(variables)
+    }
+
+    fn read(&self, uri: &str) -> Option<Object> {
         let captures = self.pattern.captures(uri)?;
         let mut groups = captures.iter().skip(1).map(|group| group.map(|found| found.as_str()));
         let mut variables = Object::new();
