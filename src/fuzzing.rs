@@ -92,8 +92,7 @@ pub fn templates(input: &[u8]) {
         && let Some(variables) = template.matches(value)
     {
         let sent = template.expand(&variables);
-        let read_back = template.matches(&sent).map(|variables| template.expand(&variables));
-        assert!(read_back.is_none_or(|again| again == sent), "{sent}");
+        assert!(template.matches(&sent).is_none_or(|again| again == variables), "{sent}");
     }
     let Ok(template) = Template::parse(source, "/work") else { return };
     let render = |user: &str| {

@@ -44,9 +44,9 @@ pub fn router(
             return (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n");
         }
         // An upstream that is down costs only its own calls, but with no store there are none.
-        match gateway.store.write(Durability::Committed, |tx| tx.prove_writable()).await {
-            Ok(()) => (StatusCode::OK, "ready\n"),
-            Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store is unavailable\n"),
+        match gateway.store.write(Durability::Committed, |tx| tx.is_fit()).await {
+            Ok(true) => (StatusCode::OK, "ready\n"),
+            _ => (StatusCode::SERVICE_UNAVAILABLE, "the store is unavailable\n"),
         }
     };
     Router::new()
@@ -57,10 +57,10 @@ pub fn router(
 
 async fn scrape(gateway: &Gateway, files_are_stale: bool) -> Registry {
     let stored = gateway.store.write(Durability::Committed, |tx| {
-        tx.prove_writable()?;
-        Ok((tx.standing()?, tx.tickets(false)?))
+        Ok(tx.is_fit()?.then_some((tx.standing()?, tx.tickets(false)?)))
     });
-    let stored = tokio::time::timeout(STORE_PATIENCE, stored).await.ok().and_then(Result::ok);
+    let stored =
+        tokio::time::timeout(STORE_PATIENCE, stored).await.ok().and_then(Result::ok).flatten();
     let snapshot = gateway.snapshot();
     let mut registry = gateway.metrics.registry(&snapshot);
     let dropped = gateway.tracer.as_ref().map_or(0, |tracer| tracer.dropped_spans());

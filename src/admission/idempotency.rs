@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use super::Application;
 use crate::model::{ErrorType, Executed, StoreKey};
 use crate::policy::{Objection, Plan, Purpose};
@@ -18,7 +16,7 @@ pub enum Prior {
     Unneeded,
     Fresh(Claim),
     Running(String),
-    Done(Value),
+    Done(Claim),
     Conflict(Objection),
 }
 
@@ -98,8 +96,8 @@ pub fn look_up(
              until an operator has found out what happened.",
             Executed::Unknown,
         ),
-        Some(prior) if prior.state == ClaimState::Done => match tx.claim_answer(&scope)? {
-            Some(answer) => Prior::Done(answer),
+        Some(prior) if prior.state == ClaimState::Done => match prior.answer {
+            Some(_) => Prior::Done(prior),
             None => conflict("The same call has already run; its result was lost.", Executed::Yes),
         },
         _ => Prior::Fresh(Claim {
@@ -115,6 +113,7 @@ pub fn look_up(
             claimed_at: tx.now,
             deadline: tx.now + binding.retry.timeout + GRACE,
             window_ms: window.as_millis() as u64,
+            answer: None,
         }),
     })
 }

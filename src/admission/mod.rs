@@ -14,7 +14,6 @@ use std::sync::Arc;
 pub use client_answer::answer_at_client;
 pub use permit::Permit;
 pub use receipt::{Ending, Receipt};
-use serde_json::Value;
 
 use self::approval::Approval;
 use self::idempotency::{Prior, Sameness};
@@ -22,7 +21,7 @@ use crate::audit::{Outcome, Record, Ruling, Status, clean};
 use crate::model::{Caller, ErrorType, Executed, Failure, Object};
 use crate::policy::{CallIds, Decision, History, Objection, Plan, Run, Standing, Verdict};
 use crate::snapshot::Snapshot;
-use crate::store::{Durability, Store, StoreError, Stored, Ticket, Tx};
+use crate::store::{Claim, Durability, Errand, Store, StoreError, Stored, Ticket, Tx};
 
 /// A decision, with what it was made from.
 pub struct Application {
@@ -48,7 +47,8 @@ pub enum Admission {
     Held(Box<Ticket>, Failure),
     /// The same call is running, in the claim with this scope.
     Duplicate(String),
-    Replay(Value),
+    /// The same call has run, under this claim.
+    Replay(Box<Claim>),
     Refused(Failure),
     Hidden,
     /// The store works, but is not the one that operators would reach.
@@ -65,13 +65,16 @@ pub fn admit(
     let sameness = plan.and_then(|plan| Sameness::of(store.key(), &application, plan));
     let claim = sameness.as_ref().map(|sameness| sameness.scope.clone());
     let durability = if has_effect { Durability::Synced } else { Durability::Committed };
+    // A limit's window may have many spends to drop, and a ticket holds the arguments.
+    let is_brief = plan.is_none_or(|plan| plan.spends.is_empty() && plan.needs.is_empty());
+    let errand = Errand { claim, is_brief };
     let undo = |admission| {
         if let Admission::Permitted(permitted) = admission {
             let (_, receipt) = *permitted;
             tokio::spawn(receipt.withdraw(store.clone()));
         }
     };
-    store.write_call(durability, claim, move |tx| application.settle(tx, decision, sameness), undo)
+    store.write_call(durability, errand, move |tx| application.settle(tx, decision, sameness), undo)
 }
 
 impl Application {
@@ -118,7 +121,7 @@ impl Application {
                 return self.refuse(tx, objection);
             }
             Prior::Conflict(objection) => return self.refuse(tx, objection),
-            Prior::Done(answer) => return self.replay(tx, &plan, answer),
+            Prior::Done(claim) => return self.replay(tx, &plan, claim),
         };
         let charges = match limits::weigh(tx, &mut plan, &mut shadowed)? {
             Ok(charges) => charges,
@@ -201,17 +204,15 @@ impl Application {
     }
 
     /// The run reads the result a second time, so it takes the labels too.
-    fn replay(&mut self, tx: &mut Tx, plan: &Plan, answer: Value) -> Stored<Admission> {
+    fn replay(&mut self, tx: &mut Tx, plan: &Plan, claim: Claim) -> Stored<Admission> {
         self.record.reason = Some("replayed: the same call has already run".into());
         self.record.outcome.flags.push("replayed".into());
-        self.record.outcome.output_hash = Some(tx.key.hash("output", &[&answer.to_string()]));
-        self.end(
-            tx,
-            if answer["isError"] == true { Status::Failed } else { Status::Success },
-            None,
-        )?;
+        let digest = claim.answer.as_ref();
+        self.record.outcome.output_hash = digest.map(|digest| digest.output_hash.clone());
+        let failed = digest.is_some_and(|digest| digest.is_error);
+        self.end(tx, if failed { Status::Failed } else { Status::Success }, None)?;
         self.extend_run(tx, plan)?;
-        Ok(Admission::Replay(answer))
+        Ok(Admission::Replay(Box::new(claim)))
     }
 
     /// Records a call that ends here, with nothing sent.

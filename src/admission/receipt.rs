@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use super::limits::Charge;
 use crate::audit::{Head, Outcome, Record, Status};
-use crate::model::{ErrorType, Timestamp};
+use crate::model::{ErrorType, StoreKey, Timestamp};
 use crate::policy::{Plan, Purpose};
-use crate::store::{Claim, ClaimState, Durability, Store, Stored, Ticket, TicketState, Tx};
+use crate::store::{
+    Claim, ClaimState, Durability, Errand, Kept, Store, Stored, Ticket, TicketState, Tx,
+};
 
 const WITHDRAW_AGAIN: Duration = Duration::from_secs(1);
 
@@ -32,7 +34,7 @@ pub enum Ending {
     /// It failed in a way that makes a repeat safe.
     Repeatable,
     /// With the answer that a repeat gets, if the call has a key.
-    Answered(Option<Value>),
+    Answered(Option<Kept>),
     Unknown,
 }
 
@@ -74,8 +76,14 @@ impl Receipt {
         self.claim.is_some()
     }
 
-    pub fn claim_scope(&self) -> Option<String> {
-        self.claim.as_ref().map(|claim| claim.scope.clone())
+    /// The ending of a call that got this answer.
+    pub fn answered(&self, key: &StoreKey, answer: &Value) -> Ending {
+        Ending::Answered(self.claim.as_ref().map(|claim| Kept::new(key, claim, answer)))
+    }
+
+    /// What settling it asks of the store.
+    pub fn errand(&self) -> Errand {
+        Errand { claim: self.claim.as_ref().map(|claim| claim.scope.clone()), is_brief: true }
     }
 
     /// Records the outcome. It may be tried again after a commit whose answer was lost, and gives

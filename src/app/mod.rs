@@ -25,6 +25,7 @@ use crate::{admin, mcp};
 /// Parsing CEL and schemas recurses, and unoptimised frames are large.
 const STACK_BYTES: usize = 16 << 20;
 const DRAIN: Duration = Duration::from_secs(10);
+const LAST_WRITES: Duration = Duration::from_secs(8);
 /// For the last answers to be written, once every call has its outcome.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
@@ -115,12 +116,17 @@ impl App {
 
     pub async fn stop(mut self) {
         let gateway = &self.gateway;
-        gateway.drain(DRAIN).await;
-        self.background.shutdown().await;
-        gateway.record_shed(true).await;
-        let _ = upkeep::report(gateway, &self.report).await;
-        let id = gateway.process.clone();
-        let _ = gateway.store.write(Durability::Committed, move |tx| tx.sign_off(&id)).await;
+        let with_the_store = async {
+            gateway.drain(DRAIN).await;
+            self.background.shutdown().await;
+            gateway.record_shed(true).await;
+            let _ = upkeep::report(gateway, &self.report).await;
+            let id = gateway.process.clone();
+            let _ = gateway.store.write(Durability::Committed, move |tx| tx.sign_off(&id)).await;
+        };
+        if tokio::time::timeout(DRAIN + LAST_WRITES, with_the_store).await.is_err() {
+            tracing::error!("stopping without the store, which does not answer");
+        }
         gateway.upstreams.shutdown().await;
         if let Some(tracer) = &gateway.tracer {
             tracer.flush().await;

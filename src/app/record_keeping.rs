@@ -22,6 +22,7 @@ pub async fn checkpoints(gateway: Arc<Gateway>) {
             match append_checkpoint(&gateway.store, &wanted.file, last.as_ref()).await {
                 Ok(checkpoint) => last = Some(checkpoint),
                 Err(why) => {
+                    last = None;
                     tracing::error!("no checkpoint went to {}: {why}", wanted.file.display())
                 }
             }
@@ -62,12 +63,15 @@ async fn append_checkpoint(
 ) -> anyhow::Result<Checkpoint> {
     let checkpoint = store.read(|tx| tx.checkpoint()).await?;
     if last.is_none_or(|last| last.chains != checkpoint.chains) {
+        store.sync()?;
         let line = serde_json::to_string(&checkpoint)?;
         tracing::info!("checkpoint {line}");
         tokio::task::block_in_place(|| {
             let mut file = owner_only().append(true).create(true).open(file)?;
+            // A write that failed may have left half a line.
+            let gap = if last.is_none() && file.metadata()?.len() > 0 { "\n" } else { "" };
             // One write, so that the lines of replicas do not mingle.
-            file.write_all(format!("{line}\n").as_bytes())?;
+            file.write_all(format!("{gap}{line}\n").as_bytes())?;
             file.sync_all()
         })?;
     }

@@ -76,7 +76,7 @@ pub async fn run(command: Command, context: &Context) -> Answer {
         Command::List(filter) => list(filter, &desk, output).await?,
         Command::Verify { checkpoint, archive } => {
             let read = |path: PathBuf| {
-                read_checkpoints(&path)
+                read_checkpoints(&path, output)
                     .with_context(|| format!("{} is not a checkpoint", path.display()))
             };
             let checkpoints = checkpoint.map(read).transpose()?.unwrap_or_default();
@@ -144,11 +144,25 @@ pub fn pronounce(verdict: &Verdict, output: Output) -> Answer {
     Ok(verdict.is_ok())
 }
 
-fn read_checkpoints(path: &Path) -> anyhow::Result<Vec<Checkpoint>> {
+fn read_checkpoints(path: &Path, output: Output) -> anyhow::Result<Vec<Checkpoint>> {
     let text = std::io::read_to_string(std::fs::File::open(path)?.take(MAX_CHECKPOINT_BYTES))?;
     ensure!((text.len() as u64) < MAX_CHECKPOINT_BYTES, "it is not under 64 MiB");
-    let stream = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-    let checkpoints: Vec<Checkpoint> = stream.into_iter().collect::<Result<_, _>>()?;
+    let text = text.trim_start_matches('\u{feff}');
+    let whole = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
+    let checkpoints: Vec<Checkpoint> = whole.or_else(|error| {
+        let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        let mut found = Vec::new();
+        for (line, number) in lines {
+            match serde_json::from_str(line) {
+                Ok(checkpoint) => found.push(checkpoint),
+                Err(torn) if torn.is_eof() => {
+                    output.remark(format_args!("Line {number} was cut short, and is not checked."))
+                }
+                Err(_) => return Err(error),
+            }
+        }
+        if found.is_empty() { Err(error) } else { Ok(found) }
+    })?;
     ensure!(!checkpoints.is_empty(), "it is empty");
     Ok(checkpoints)
 }

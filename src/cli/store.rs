@@ -43,7 +43,10 @@ pub async fn run(command: Command, context: &Context) -> Answer {
         Command::RotateKey => {
             let file = context.desk().await?.rotate_key().await?;
             output.either(&json!({ "ok": true, "key_file": file }), || match &file {
-                Some(file) => output.line(format_args!("The new key is in {}.", file.display())),
+                Some(file) => output.line(format_args!(
+                    "The new key is in {}. Older backups need your copy of the old one.",
+                    file.display()
+                )),
                 None => output.line("From now on, set TOOLBOUND_STORE_KEY to the new key."),
             })?;
         }

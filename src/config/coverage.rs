@@ -130,9 +130,8 @@ mod tests {
     #[test]
     fn a_pattern_taken_for_a_plain_name_matches_that_name_alone() {
         let mut random = fastrand::Rng::with_seed(1);
-        let letters: Vec<_> = "aaA./-,!*?[]{}\\".chars().collect();
-        let mut word =
-            || (0..random.usize(1..4)).map(|_| random.choice(&letters).unwrap()).collect();
+        let pieces = ["a", "a", "A", ".", "/", "-", ",", "!", "*", "?", "[a]", "{a,A}", "\\a"];
+        let mut word = || (0..random.usize(1..3)).map(|_| random.choice(pieces).unwrap()).collect();
         let words: Vec<String> = (0..300).map(|_| word()).collect();
         for glob in words.iter().filter_map(|word| Glob::new(word).ok()) {
             let (text, None) = matcher(&glob) else { continue };

@@ -10,11 +10,11 @@ use super::{Answer, Gateway};
 use crate::admission::Application;
 use crate::audit::{Context, Outcome, Record, Ruling, Status, clean, in_clear};
 use crate::model::json::canonical;
-use crate::model::{Call, Caller, Credential, ErrorType, Failure, Object, Timestamp, new_id};
+use crate::model::{Call, Caller, Credential, ErrorType, Failure, Kind, Object, Timestamp, new_id};
 use crate::policy::{
-    self, Decision, Facts, History, Objection, Purpose, Question, Run, Standing, Verdict,
+    self, Decision, History, Objection, Purpose, Question, Run, Standing, Verdict,
 };
-use crate::snapshot::{Binding, RunScope, Snapshot};
+use crate::snapshot::{Binding, Constraint, RunScope, Snapshot};
 use crate::store::StoreError;
 use crate::telemetry::Span;
 use crate::wire::{Client, bulk};
@@ -94,6 +94,18 @@ impl Journey {
         })
     }
 
+    /// How long deciding may take. To resolve a path may take for ever, on a mount that hangs.
+    pub fn weight(&self, gateway: &Gateway) -> usize {
+        let snapshot = gateway.snapshot();
+        let candidates = match self.call.kind {
+            Kind::Tool => snapshot.bindings.get(&self.call.name).map_or(&[][..], Vec::as_slice),
+            _ => &snapshot.documents,
+        };
+        let mut constraints = candidates.iter().flat_map(|binding| &binding.constraints);
+        let resolves = constraints.any(|(_, it)| matches!(it, Constraint::Paths { .. }));
+        if resolves { usize::MAX } else { self.weight }
+    }
+
     pub fn decide(
         &mut self,
         gateway: &Gateway,
@@ -121,8 +133,9 @@ impl Journey {
                     purpose: &self.purpose,
                     run: &run,
                 };
-                let decide = |facts: &Facts| policy::decide(&self.snapshot, facts, &question);
-                bulk::run(self.weight, || gateway.with_facts(standing, history, decide))
+                gateway.with_facts(standing, history, |facts| {
+                    policy::decide(&self.snapshot, facts, &question)
+                })
             }
         };
         self.binding.clone_from(&decision.binding);

@@ -8,6 +8,7 @@ mod journey;
 mod knowledge;
 mod load;
 mod outcome;
+mod replay;
 mod shape;
 mod subscription;
 mod watch;
@@ -31,7 +32,7 @@ use crate::snapshot::Snapshot;
 use crate::store::Store;
 use crate::telemetry::{Metrics, Tracer};
 use crate::upstream::Upstreams;
-use crate::wire::Client;
+use crate::wire::{Client, bulk};
 
 pub struct Gateway {
     pub process: Arc<str>,
@@ -99,10 +100,10 @@ impl Gateway {
     async fn admit(&self, journey: &mut Journey) -> ControlFlow<Answer, (Permit, Receipt)> {
         let (mut standing, mut history) = (self.knowledge.standing(), History::default());
         loop {
-            let admitting = {
+            let admitting = bulk::run(journey.weight(self), || {
                 let (application, decision) = journey.decide(self, &standing, &history);
                 admission::admit(&self.store, application, decision)
-            };
+            });
             let answer = match admitting.await {
                 Ok(Admission::Permitted(admitted)) => {
                     return ControlFlow::Continue(*admitted);
@@ -119,7 +120,7 @@ impl Gateway {
                     Box::pin(self.await_twin(journey, &scope)).await;
                     continue;
                 }
-                Ok(Admission::Replay(answer)) => shape::replayed(answer),
+                Ok(Admission::Replay(claim)) => Box::pin(self.replay(*claim)).await,
                 Ok(Admission::Refused(failure)) => Answer::Failed(failure),
                 Ok(Admission::Hidden) => Answer::Unknown,
                 Ok(Admission::Misplaced(error)) | Err(error) => {
@@ -130,9 +131,13 @@ impl Gateway {
         }
     }
 
-    /// With the store down, a list is made from the last kills that were read: it allows nothing.
-    pub async fn list(&self, caller: &Caller, kind: Kind, page: Page<'_>) -> Vec<Arc<Value>> {
+    /// Before a list. With the store down, that is made from the last kills that were read: it
+    /// allows nothing.
+    pub async fn learn_of_kills(&self) {
         let _ = self.knowledge.refresh(&self.store).await;
+    }
+
+    pub fn list(&self, caller: &Caller, kind: Kind, page: Page) -> Vec<Arc<Value>> {
         let (snapshot, standing) = (self.snapshot(), self.knowledge.standing());
         self.with_facts(&standing, &History::default(), |facts| {
             policy::list(&snapshot, facts, caller, kind, page)

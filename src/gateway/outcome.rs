@@ -81,7 +81,7 @@ impl Gateway {
                 if failed && !binding.writes() {
                     Ending::Repeatable
                 } else {
-                    Ending::Answered(receipt.has_key().then(|| result.clone()))
+                    receipt.answered(self.key(), result)
                 }
             }
             Err(failure) => {
@@ -107,10 +107,11 @@ impl Gateway {
                     () if !left => Ending::NeverLeft,
                     () if unknown => Ending::Unknown,
                     () if failure.retryable || !binding.writes() => Ending::Repeatable,
-                    () => Ending::Answered(Some(
-                        Failure { audit_id: Some(journey.audit_id.clone()), ..failure.clone() }
-                            .to_tool_result(),
-                    )),
+                    () => {
+                        let audit_id = Some(journey.audit_id.clone());
+                        let answer = Failure { audit_id, ..failure.clone() }.to_tool_result();
+                        receipt.answered(self.key(), &answer)
+                    }
                 }
             }
         };
@@ -126,22 +127,23 @@ impl Gateway {
         let commit = move || {
             let (store, facts) = (store.clone(), facts.clone());
             async move {
-                let claim = facts.0.claim_scope();
+                let errand = facts.0.errand();
                 let settle = move |tx: &mut Tx| facts.0.settle(tx, &facts.1, &facts.2);
-                store.write_call(durability, claim, settle, drop).await
+                store.write_call(durability, errand, settle, drop).await
             }
         };
         let Err(error) = commit().await else { return true };
         tracing::error!("an outcome could not be recorded: {error}");
         self.metrics.store_errors.inc();
-        tokio::spawn(async move {
+        // A shutdown waits for it as for a call.
+        self.calls.spawn(self.stopping.clone().run_until_cancelled_owned(async move {
             for _ in 0..LATE_OUTCOME_TRIES {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 if commit().await.is_ok() {
                     break;
                 }
             }
-        });
+        }));
         false
     }
 }

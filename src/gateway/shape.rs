@@ -3,7 +3,6 @@
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 
-use super::Answer;
 use crate::audit::{Outcome, clean};
 use crate::model::text::shorten;
 use crate::model::{ErrorType, Executed, Failure, Kind, Object};
@@ -103,14 +102,6 @@ pub fn classify_error(binding: &Binding, error: SendError) -> Failure {
             )
         }
     }
-}
-
-pub fn replayed(mut answer: Value) -> Answer {
-    if !answer["_meta"].is_object() {
-        answer["_meta"] = json!({});
-    }
-    answer["_meta"]["toolbound/replayed"] = true.into();
-    Answer::Result(answer)
 }
 
 fn mapped(binding: &Binding, text: &str) -> Option<ErrorType> {

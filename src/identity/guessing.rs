@@ -15,20 +15,27 @@ const MAX_REMEMBERED: usize = 65_536;
 pub struct Guesses {
     throttle: Throttle,
     /// To answer these again tells nobody anything. So a client with a stale key counts once.
-    answered: DashSet<(IpAddr, KeyHash)>,
+    /// They are apart so that wrong keys cannot push out the right ones.
+    right: DashSet<(IpAddr, KeyHash)>,
+    wrong: DashSet<(IpAddr, KeyHash)>,
 }
 
 impl Default for Guesses {
     fn default() -> Self {
-        Self { throttle: Throttle::new(MAX_WRONG_KEYS), answered: DashSet::new() }
+        Self {
+            throttle: Throttle::new(MAX_WRONG_KEYS),
+            right: DashSet::new(),
+            wrong: DashSet::new(),
+        }
     }
 }
 
 impl Guesses {
     /// Whether this address may learn if the key is right.
     pub fn may_answer(&self, from: IpAddr, key: &KeyHash, is_right: bool) -> bool {
-        let asked = (from, key.clone());
-        if self.answered.contains(&asked) {
+        let (asked, answered) =
+            ((from, key.clone()), if is_right { &self.right } else { &self.wrong });
+        if answered.contains(&asked) {
             return true;
         }
         let now = Instant::now();
@@ -41,10 +48,10 @@ impl Guesses {
                 tracing::warn!("{MAX_WRONG_KEYS} wrong API keys came from {from} within a minute");
             }
         }
-        if self.answered.len() >= MAX_REMEMBERED {
-            self.answered.clear();
+        if answered.len() >= MAX_REMEMBERED {
+            answered.clear();
         }
-        self.answered.insert(asked);
+        answered.insert(asked);
         true
     }
 }

@@ -1,7 +1,7 @@
 //! Requests that go through the gateway: starting one, relaying what it says, and answering.
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -170,11 +170,9 @@ where
         trace: request.trace.clone(),
         request: Some((request.id.clone(), request.revision.name())),
     };
-    Running {
-        answer: dispatcher.calls.spawn(Box::pin(run(client))),
-        events,
-        _cancel: cancel.drop_guard(),
-    }
+    let memory = request.memory.clone();
+    let call = Box::pin(run(client)).inspect(|_| drop(memory));
+    Running { answer: dispatcher.calls.spawn(call), events, _cancel: cancel.drop_guard() }
 }
 
 enum Step {

@@ -143,7 +143,7 @@ impl Dispatcher {
     }
 
     async fn answer(&self, request: &mut Request, outbox: &Outbox) -> Result<Value, RpcError> {
-        match Kind::ALL.into_iter().find(|kind| kind.call_method() == request.method) {
+        match Kind::called_by(&request.method) {
             Some(kind) => elsewhere::call(self, kind, request, outbox).await,
             // Boxed, as are other rare paths: a call's future is copied, and as large as its largest.
             None => Box::pin(self.answer_other(request, outbox)).await,

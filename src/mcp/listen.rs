@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, pending};
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use super::calls;
 use super::dispatcher::Dispatcher;
@@ -18,7 +18,7 @@ use super::session::Session;
 use crate::gateway::{Gateway, Subscription};
 use crate::model::{Caller, Credential, Kind, Timestamp};
 use crate::policy::Page;
-use crate::wire::{RpcError, meta};
+use crate::wire::{RpcError, bulk, meta};
 
 const MAX_URIS_FOR_EACH_LISTEN: usize = 256;
 /// A timer knows nothing of a wall clock that jumps, so expiry is looked at this often.
@@ -184,7 +184,9 @@ impl Lists {
         changes.mark_changed();
         let mut seen = Vec::new();
         for topic in topics {
-            seen.push((topic, topic.list(gateway, &peer.caller).await));
+            let mut list = Vec::new();
+            topic.renew(&mut list, gateway, Some(&peer.caller)).await;
+            seen.push((topic, list));
         }
         let credential = peer.credential.clone();
         Self { gateway: gateway.clone(), changes, credential, seen }
@@ -203,11 +205,7 @@ impl Lists {
                 return;
             }
             for (topic, seen) in &mut self.seen {
-                let current = match &caller {
-                    Some(caller) => topic.list(&self.gateway, caller).await,
-                    None => Vec::new(),
-                };
-                if std::mem::replace(seen, current) != *seen {
+                if topic.renew(seen, &self.gateway, caller.as_deref()).await {
                     outbox.notify(topic.method, params.clone()).await;
                 }
             }
@@ -216,12 +214,28 @@ impl Lists {
 }
 
 impl Topic {
-    async fn list(&self, gateway: &Gateway, caller: &Caller) -> Vec<Arc<Value>> {
-        let mut definitions = Vec::new();
-        for kind in self.kinds {
-            definitions.extend(gateway.list(caller, *kind, Page::WHOLE).await);
+    /// Brings the list up to date, and says whether that changed it.
+    async fn renew(
+        &self,
+        seen: &mut Vec<Arc<Value>>,
+        gateway: &Gateway,
+        caller: Option<&Caller>,
+    ) -> bool {
+        /// A reload wakes every stream. They take turns, which leaves the other cores to calls.
+        static TURN: Mutex<()> = Mutex::const_new(());
+        const WEIGHT_OF_A_BINDING: usize = 4096;
+        let snapshot = gateway.snapshot();
+        let kinds: Vec<_> = self.kinds.iter().filter(|kind| snapshot.offers(**kind)).collect();
+        if kinds.is_empty() {
+            return !std::mem::take(seen).is_empty();
         }
-        definitions
+        gateway.learn_of_kills().await;
+        let _turn = TURN.lock().await;
+        bulk::run(snapshot.bindings.len() * WEIGHT_OF_A_BINDING, || {
+            let list = |(kind, caller)| gateway.list(caller, kind, Page::WHOLE);
+            let current = kinds.iter().filter_map(|kind| Some((**kind, caller?))).flat_map(list);
+            std::mem::replace(seen, current.collect()) != *seen
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use axum::http::HeaderMap;
 use rmcp::model::ErrorCode;
 use serde_json::Value;
 
+use super::quota::Slot;
 use super::revision::Revision;
 use super::session::Session;
 use crate::model::{Call, Caller, Credential, Harness, Kind, Object, named};
@@ -38,6 +39,8 @@ pub struct Request {
     /// Why a call's harness values cannot be read. It is refused later, on the record.
     pub unfit: Option<RpcError>,
     pub trace: Object,
+    /// Its part of its owner's memory. A call keeps it, since that may outlive its client.
+    pub memory: Option<Arc<Slot>>,
 }
 
 named! {
@@ -77,13 +80,14 @@ impl Request {
         };
         let token = meta.get("progressToken").filter(|it| it.is_string() || it.is_number());
         let (harness, unfit) = match harness(&meta, headers) {
-            Err(error) if Kind::is_call_method(&method) => (Harness::default(), Some(error)),
+            Err(error) if Kind::called_by(&method).is_some() => (Harness::default(), Some(error)),
             read => (read?, None),
         };
         Ok(Self {
             progress_token: token.cloned(),
             harness,
             unfit,
+            memory: None,
             trace: trace(&meta, headers),
             peer,
             id,

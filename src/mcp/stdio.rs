@@ -23,7 +23,7 @@ use super::revision::Revision;
 use super::session::Session;
 use crate::gateway::Gateway;
 use crate::model::{Credential, Object};
-use crate::wire::{Line, LineReader, MAX_REQUEST_BYTES, Message, RpcError};
+use crate::wire::{Line, LineReader, MAX_REQUEST_BYTES, Message, RpcError, bulk};
 
 const MAX_OPEN_REQUESTS: usize = 2048;
 const QUEUED_LINES: usize = 16;
@@ -78,11 +78,9 @@ impl Connection {
             while self.exchanges.try_join_next().is_some() {}
             let (id, outcome) = match line {
                 Line::TooLong { head, tail } => {
-                    let message = format!("A request may have at most {MAX_REQUEST_BYTES} bytes");
-                    let error = RpcError::new(ErrorCode::INVALID_REQUEST, message);
-                    (id_at_either_end(&head, &tail).unwrap_or_default(), Err(error))
+                    (id_at_either_end(&head, &tail).unwrap_or_default(), Err(RpcError::too_large()))
                 }
-                Line::Whole(line) => match Message::parse(&line) {
+                Line::Whole(line) => match bulk::parse(&line, Message::parse).await {
                     Ok(Message::Request { id, method, params }) => {
                         (id.clone(), self.request(id, method, params).await)
                     }

@@ -66,8 +66,8 @@ impl Kind {
         }
     }
 
-    pub fn is_call_method(method: &str) -> bool {
-        Self::ALL.iter().any(|kind| kind.call_method() == method)
+    pub fn called_by(method: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.call_method() == method)
     }
 
     pub fn call_method(self) -> &'static str {

@@ -51,6 +51,12 @@ pub struct VerifiedToken {
 }
 
 impl Caller {
+    #[cfg(any(test, fuzzing))]
+    pub fn of_user(user: &str) -> Self {
+        let (id, user, roles) = ("bot".into(), Some(user.into()), Vec::new());
+        Self { id, user, tenant: None, roles, max_tier: Tier::ReadOnly, token: None }
+    }
+
     /// Caller, user and tenant as one unambiguous string: the owner of sessions, runs and keys.
     pub fn owner(&self) -> String {
         json_text(&(&self.id, &self.user, &self.tenant))

@@ -18,6 +18,11 @@ fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
+/// The library would also take a `0x` in front.
+fn key_bytes(digits: &str) -> Option<[u8; 32]> {
+    const_hex::decode_to_array(digits).ok().filter(|_| digits.len() == 64)
+}
+
 pub struct ApiKey(pub String);
 
 impl ApiKey {
@@ -42,10 +47,7 @@ impl KeyHash {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.to_ascii_lowercase();
         let digits = text.strip_prefix("sha256:")?;
-        const_hex::decode(digits)
-            .ok()
-            .filter(|bytes| bytes.len() == 32)
-            .map(|_| Self(digits.into()))
+        key_bytes(digits).map(|_| Self(digits.into()))
     }
 }
 
@@ -68,7 +70,7 @@ impl StoreKey {
 
     /// `None` unless the text is 64 hex digits.
     pub fn from_hex(text: &str) -> Option<Self> {
-        let bytes = const_hex::decode(text.trim()).ok().filter(|bytes| bytes.len() == 32)?;
+        let bytes = key_bytes(text.trim())?;
         let root = hmac::Key::new(hmac::HMAC_SHA256, &bytes);
         // GCM-SIV, because nonces are random and one key seals without end.
         let sealing =
@@ -123,5 +125,6 @@ mod tests {
         assert_eq!(key.open("ticket", &sealed), None);
         assert_eq!(other.open("session", &sealed), None);
         assert_ne!(key.hash("p", &["ab", "c"]), key.hash("p", &["a", "bc"]));
+        assert!(StoreKey::from_hex(&format!("0x{}", StoreKey::generate_hex())).is_none());
     }
 }

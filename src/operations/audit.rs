@@ -88,7 +88,8 @@ impl Desk {
 
     pub async fn checkpoint(&self) -> anyhow::Result<Checkpoint> {
         self.require(Permission::Read)?;
-        Ok(self.store.read(|tx| tx.checkpoint()).await?)
+        let checkpoint = self.store.read(|tx| tx.checkpoint()).await?;
+        Ok(self.store.sync().map(|()| checkpoint)?)
     }
 
     /// How many entries went to the folder.

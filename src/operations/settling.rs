@@ -6,7 +6,7 @@ use super::{Desk, denied};
 use crate::audit::{Action, Status};
 use crate::model::{ErrorType, Executed, Failure};
 use crate::snapshot::Permission;
-use crate::store::{Claim, ClaimState, Durability};
+use crate::store::{Claim, ClaimState, Durability, Kept};
 
 impl Desk {
     pub async fn unsettled(&self) -> anyhow::Result<Vec<Claim>> {
@@ -40,7 +40,8 @@ impl Desk {
                 ..done
             };
             claim.state = if executed { ClaimState::Done } else { ClaimState::Released };
-            tx.save_claim(&claim, executed.then(|| done.to_tool_result()).as_ref())?;
+            let answer = executed.then(|| Kept::new(tx.key, &claim, &done.to_tool_result()));
+            tx.save_claim(&claim, answer.as_ref())?;
             tx.log_update(
                 &claim.audit_id,
                 &json!({ "status": if executed { Status::Success } else { Status::Failed } }),

@@ -53,6 +53,11 @@ impl Desk {
         }
     }
 
+    pub async fn archived_through(&self) -> anyhow::Result<Head> {
+        self.require(Permission::Read)?;
+        Ok(self.store.scan(|tx| tx.archived_through()).await?)
+    }
+
     /// The next entries that the operator may see, and the last that was read; `None` at the end.
     /// Entries become visible in the order of their numbers, so none appears behind a reader.
     pub async fn changes(&self, resume: Resume) -> anyhow::Result<Option<(Vec<Change>, Head)>> {
@@ -73,6 +78,7 @@ impl Desk {
             position + 1
         );
         ensure!(known, "entry {position} is not this store's: it is another, or was restored");
+        self.store.sync()?;
         let last = changes.last().map(|change| change.head.clone());
         changes.retain(|change| {
             self.operator.sees_tenant(change.fields.get("tenant_id").and_then(Value::as_str))

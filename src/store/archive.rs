@@ -4,14 +4,16 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
 
-use super::sql::{json, params};
+use super::audit_log::SPAN;
+use super::sql::{damaged, json, params};
 use super::{Durability, Store, StoreError, Stored, Tx, sync_folder_of};
-use crate::audit::{Action, Broken, Head, ROOT_CHAIN, Verifier};
+use crate::audit::{Action, Broken, Entry, Head, ROOT_CHAIN, Verifier};
 use crate::model::Timestamp;
 
 const SETTING: &str = "archived through";
@@ -24,6 +26,21 @@ impl Tx<'_> {
     pub fn archived_through(&mut self) -> Stored<Head> {
         let note = self.setting(SETTING)?.and_then(|sealed| self.key.open(SETTING, &sealed));
         Ok(note.map(|note| serde_json::from_str(&note)).transpose()?.unwrap_or_default())
+    }
+
+    /// The number of the last entry that is older than `before`, or zero.
+    fn last_before(&mut self, before: Timestamp) -> Stored<i64> {
+        let query =
+            "SELECT coalesce(max(id), 0) FROM audit WHERE latest IS NOT NULL AND earliest < ?1";
+        let span = self.row(query, params![before])?.ok_or_else(damaged)?.integer(0)?;
+        let query = "SELECT coalesce(max(id), 0) FROM audit WHERE at < ?1 AND id > ?2 AND id <= ?3";
+        let mut last = 0;
+        // The newest entries have no span yet.
+        for end in [span, self.head.seq] {
+            let row = self.row(query, params![before, end - SPAN, end])?.ok_or_else(damaged)?;
+            last = last.max(row.integer(0)?);
+        }
+        Ok(last)
     }
 
     /// False if the store's entry of that number is another.
@@ -44,7 +61,8 @@ impl Store {
     /// Moves entries to `folder`, up to the first that is not older than `before`, and says how
     /// many went. An entry is deleted only once it has been read back from its file and verified.
     pub async fn archive(&self, folder: &Path, before: Timestamp, by: &str) -> Stored<i64> {
-        let (start, end) = self.scan(|tx| Ok((tx.archived_through()?.seq, tx.head()?.seq))).await?;
+        let bounds = move |tx: &mut Tx| Ok((tx.archived_through()?.seq, tx.last_before(before)?));
+        let (start, end) = self.scan(bounds).await?;
         loop {
             let after = self.scan(|tx| tx.archived_through()).await?;
             let file = file_after(folder, &after);
@@ -82,6 +100,9 @@ impl Store {
         let mut verifier = Verifier::new(self.key(), &[]);
         verifier.skip_to(after.clone());
         let end = end.min(after.seq + ENTRIES_PER_FILE);
+        // One from a clock that ran ahead would hold back all the old ones after it.
+        let ahead = self.now() + Duration::from_secs(3600);
+        let is_due = |entry: &Entry| entry.seq <= end && (entry.at < before || entry.at > ahead);
         loop {
             let position = verifier.reached().seq;
             let read = move |tx: &mut Tx| Ok((tx.archived_through()?, tx.entries_after(position)?));
@@ -92,7 +113,7 @@ impl Store {
             let entries = page.into_iter().map(|(_, entry)| entry);
             block_in_place(|| -> Stored<()> {
                 let mut lines = BufWriter::new(draft.as_file());
-                for entry in entries.take_while(|entry| entry.at < before && entry.seq <= end) {
+                for entry in entries.take_while(is_due) {
                     writeln!(lines, "{}", json(&entry)?)?;
                     verifier.next(entry).map_err(|broken| StoreError(broken.to_string()))?;
                 }

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::sql::{Param, json, params};
 use super::{Stored, Tx};
-use crate::model::{Timestamp, named};
+use crate::model::json::json_text;
+use crate::model::{StoreKey, Timestamp, named};
 
 /// One use of an idempotency key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +28,43 @@ pub struct Claim {
     /// A call still running after this was lost.
     pub deadline: Timestamp,
     pub window_ms: u64,
+    /// Set by saving it with an answer.
+    #[serde(default)]
+    pub answer: Option<Digest>,
+}
+
+/// What a repeat's record says of the answer, so that admission need not read that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Digest {
+    pub output_hash: String,
+    pub is_error: bool,
+    pub bytes: usize,
+}
+
+/// An answer as it is kept for repeats. It may be large, so it is sealed and opened outside the lock.
+pub struct Kept {
+    pub digest: Digest,
+    purpose: String,
+    sealed: String,
+}
+
+impl Kept {
+    pub fn new(key: &StoreKey, claim: &Claim, answer: &Value) -> Self {
+        let (text, purpose) = (json_text(answer), claim.purpose());
+        let (output_hash, is_error) = (key.hash("output", &[&text]), answer["isError"] == true);
+        let digest = Digest { output_hash, is_error, bytes: text.len() };
+        Self { digest, sealed: key.seal(&purpose, &text), purpose }
+    }
+
+    pub fn open(&self, key: &StoreKey) -> Option<Value> {
+        serde_json::from_str(&key.open(&self.purpose, &self.sealed)?).ok()
+    }
+}
+
+impl Claim {
+    fn purpose(&self) -> String {
+        format!("claim {}", self.scope)
+    }
 }
 
 named! {
@@ -79,7 +117,8 @@ impl Tx<'_> {
     }
 
     /// A claim that is running or unknown never lapses by itself.
-    pub fn save_claim(&mut self, claim: &Claim, answer: Option<&Value>) -> Stored<()> {
+    pub fn save_claim(&mut self, claim: &Claim, answer: Option<&Kept>) -> Stored<()> {
+        let claim = &Claim { answer: answer.map(|kept| kept.digest.clone()), ..claim.clone() };
         let ends = match claim.state {
             ClaimState::Running | ClaimState::Unknown => Timestamp(i64::MAX),
             ClaimState::Done | ClaimState::Released | ClaimState::Repeatable => {
@@ -87,12 +126,11 @@ impl Tx<'_> {
             }
         };
         self.memo.claims.insert(claim.scope.clone(), (ends > self.now).then(|| claim.clone()));
-        let sealed = answer
-            .map(|answer| self.key.seal(&format!("claim {}", claim.scope), &answer.to_string()));
+        let sealed = answer.map(|kept| kept.sealed.as_str());
         self.send(
             "INSERT INTO claims VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (scope) DO UPDATE \
              SET state = excluded.state, ends = excluded.ends, body = excluded.body, sealed = excluded.sealed",
-            params![&claim.scope, claim.state.name(), ends, &json(claim)?, sealed.as_deref()],
+            params![&claim.scope, claim.state.name(), ends, &json(claim)?, sealed],
         )
     }
 
@@ -103,13 +141,18 @@ impl Tx<'_> {
         self.send(query, params![by, live_at, i64::MAX - by.0])
     }
 
-    pub fn claim_answer(&mut self, scope: &str) -> Stored<Option<Value>> {
-        let text = self.unsealed(
-            &format!("claim {scope}"),
-            "SELECT sealed FROM claims WHERE scope = ?1",
-            params![scope],
-        )?;
-        Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
+    /// `None` also if another call has taken the scope since.
+    pub fn kept_answer(&mut self, claim: &Claim) -> Stored<Option<Kept>> {
+        let query = "SELECT body, sealed FROM claims WHERE scope = ?1";
+        let Some(row) = self.row(query, params![&claim.scope])? else { return Ok(None) };
+        let stored: Claim = row.json(0)?;
+        let digest = stored.answer.filter(|_| stored.audit_id == claim.audit_id);
+        let kept = |(digest, sealed): (_, &str)| Kept {
+            digest,
+            purpose: claim.purpose(),
+            sealed: sealed.into(),
+        };
+        Ok(digest.zip(row.optional_text(1)).map(kept))
     }
 
     fn as_it_stands(&mut self, mut claim: Claim) -> Stored<Claim> {

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::clock::{Clock, Reading};
 use super::connection::{Access, Connection, Uncommitted};
-use super::placement::Placement;
+use super::placement::Opened;
 use super::sql::Opening;
 use super::{StoreError, Stored, Tx};
 use crate::model::StoreKey;
@@ -22,7 +22,8 @@ pub struct Link {
     pub location: StoreLocation,
     pub key: Arc<StoreKey>,
     pub clock: Clock,
-    pub placement: Arc<Placement>,
+    /// The embedded store's file, as it was when this process began.
+    pub placement: Option<Arc<Opened>>,
     pub connection: Option<Connection>,
     pub last_write: Option<Reading>,
 }
@@ -76,7 +77,7 @@ impl Link {
             batch.into_iter().map(|job| (job.work, job.committed)).unzip();
         let outcome = guarded(|| {
             let mut tx = Tx::new(&mut connection, &self.key, opening);
-            tx.placement = Some(&self.placement);
+            tx.placement = self.placement.as_deref();
             if let Some(last) = &self.last_write
                 && let Some(leap) = reading.leap_since(last)
             {

@@ -28,7 +28,7 @@ mod tests {
     use rust_decimal::Decimal;
     use serde_json::{Value, json};
 
-    use crate::model::{Caller, Tier, Timestamp};
+    use crate::model::{Caller, Timestamp};
     use crate::snapshot::StoreLocation;
     use crate::store::{Claim, ClaimState, Durability, Store, Stored, Tx};
 
@@ -45,10 +45,8 @@ mod tests {
             5 => tx.clear_run(name)?,
             6 => tx.sweep_lapsed()?,
             7 | 8 => {
-                let (id, roles, max_tier) = ("bot".into(), Vec::new(), Tier::ReadOnly);
-                let caller = Caller { id, user: None, tenant: None, roles, max_tier, token: None };
                 let tool = random.choice(["read", "write"]).unwrap();
-                tx.extend_run(name, &caller, tool, &[], tx.now + window)?;
+                tx.extend_run(name, &Caller::of_user("ada"), tool, &[], tx.now + window)?;
             }
             9 => tx.read_claims_ahead(&["a".into(), "b".into()])?,
             _ => {
@@ -65,6 +63,7 @@ mod tests {
                     claimed_at: tx.now,
                     deadline: tx.now,
                     window_ms: random.u64(0..2) * 1000,
+                    answer: None,
                 };
                 tx.save_claim(&claim, None)?;
             }

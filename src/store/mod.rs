@@ -38,7 +38,7 @@ pub use archive::verify_archived;
 pub use audit_changes::Change;
 pub use audit_search::{AuditFilter, Logged};
 pub use audit_tail::Tail;
-pub use claims::{Claim, ClaimState};
+pub use claims::{Claim, ClaimState, Kept};
 pub use outbox::{Delivery, Event};
 pub use processes::Process;
 pub use runs::RunSummary;
@@ -48,13 +48,14 @@ pub use standing::Revisions;
 pub use tickets::{Ticket, TicketState, Vote};
 use tokio::sync::Notify;
 pub use transfer::Arrival;
+pub use worker::Errand;
 
 use self::clock::Clock;
 use self::connection::Access;
 use self::link::Link;
-use self::placement::Placement;
+use self::placement::Opened;
 use self::sql::Opening;
-use self::worker::{Errand, Worker};
+use self::worker::Worker;
 use crate::model::{StoreKey, Timestamp};
 use crate::snapshot::StoreLocation;
 
@@ -97,7 +98,7 @@ impl Store {
             let key = Arc::new(key_file::load(location, &mut connection)?);
             let clock = Clock::new(location, Opening::begin(&mut connection, Access::Read)?.now);
             connection.commit()?;
-            let placement = Arc::new(Placement::of(location));
+            let placement = location.files().into_iter().next().and_then(Opened::at).map(Arc::new);
             let start = |connection| {
                 let (location, key, clock) = (location.clone(), key.clone(), clock.clone());
                 Worker::start(Link {
@@ -138,26 +139,26 @@ impl Store {
         durability: Durability,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
     ) -> impl Future<Output = Stored<T>> {
-        self.writer.run(Access::Write(durability), Errand::Other, Box::new(work), drop)
+        self.writer.run(Access::Write(durability), Errand::default(), Box::new(work), drop)
     }
 
-    /// As [`Self::write`], for the short work of one call, which will read the claim with the scope
-    /// `claim`. If it fails but may have been committed all the same, `undo` is given its value.
+    /// As [`Self::write`], for the work of one call. If it fails but may have been committed all
+    /// the same, `undo` is given its value.
     pub fn write_call<T: Send + 'static>(
         &self,
         durability: Durability,
-        claim: Option<String>,
+        errand: Errand,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
         undo: impl FnOnce(T),
     ) -> impl Future<Output = Stored<T>> {
-        self.writer.run(Access::Write(durability), Errand::Call(claim), Box::new(work), undo)
+        self.writer.run(Access::Write(durability), errand, Box::new(work), undo)
     }
 
     pub fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
     ) -> impl Future<Output = Stored<T>> {
-        self.reader.run(Access::Read, Errand::Other, Box::new(work), drop)
+        self.reader.run(Access::Read, Errand::default(), Box::new(work), drop)
     }
 
     /// As [`Self::read`], for pages of the record.
@@ -165,7 +166,14 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static,
     ) -> impl Future<Output = Stored<T>> {
-        self.scanner.run(Access::Read, Errand::Other, Box::new(work), drop)
+        self.scanner.run(Access::Read, Errand::default(), Box::new(work), drop)
+    }
+
+    /// Makes all that was committed survive the loss of power, before a note of it goes elsewhere.
+    pub fn sync(&self) -> Stored<()> {
+        let StoreLocation::Embedded(path) = &self.location else { return Ok(()) };
+        let [journal, _] = sqlite::side_files(&path.canonicalize()?);
+        Ok(tokio::task::block_in_place(|| std::fs::File::open(journal)?.sync_all())?)
     }
 
     /// Runs `follow`, during which [`Self::news`] is told of changes where the store can tell.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::connection::{Access, Connection};
 use super::memo::Memo;
-use super::placement::Placement;
+use super::placement::Opened;
 use super::{Revisions, StoreError, Stored, format, postgres};
 use crate::audit::Head;
 use crate::model::{StoreKey, Timestamp};
@@ -20,7 +20,7 @@ pub struct Tx<'a> {
     pub(super) head: Head,
     pub(super) revisions: Revisions,
     pub(super) memo: Memo,
-    pub(super) placement: Option<&'a Placement>,
+    pub(super) placement: Option<&'a Opened>,
 }
 
 /// What nearly every batch needs, read in the round trip that begins it.

@@ -1,22 +1,31 @@
 //! The embedded store: one file, which the processes of one machine may share.
 
+use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::types::Assign;
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 
 use super::connection::Access;
+use super::placement::Opened;
 use super::sql::{Param, Row};
-use super::{Durability, Stored};
+use super::{Durability, StoreError, Stored};
 
 const LOCK_WAIT: Duration = Duration::from_secs(3);
+/// SQLite's own default.
+const PAGES_BEFORE_CHECKPOINT: u32 = 1000;
+/// Each adds about eight pages to the journal.
+const MAX_HURRIED_COMMITS: u32 = 200;
 
 pub struct Session {
     connection: Connection,
     durability: Option<Durability>,
+    /// How many transactions in a row were begun at once, and so made no checkpoint.
+    hurried: u32,
+    pub side_files: Vec<Opened>,
 }
 
 impl Session {
@@ -46,10 +55,21 @@ impl Session {
             std::thread::sleep(Duration::from_millis(10));
         }
         connection.pragma_update(None, "secure_delete", "ON")?;
-        Ok(Self { connection, durability: None })
+        // A first read makes the side files.
+        connection.execute_batch("SELECT 1 FROM sqlite_master LIMIT 0")?;
+        let side_files =
+            side_files(&path.canonicalize()?).into_iter().filter_map(Opened::at).collect();
+        Ok(Self { connection, durability: None, hurried: 0, side_files })
     }
 
     pub fn begin(&mut self, access: Access) -> Stored<()> {
+        if std::mem::take(&mut self.hurried) > 0 {
+            self.connection.pragma_update(None, "wal_autocheckpoint", PAGES_BEFORE_CHECKPOINT)?;
+        }
+        self.open_transaction(access)
+    }
+
+    fn open_transaction(&mut self, access: Access) -> Stored<()> {
         let Access::Write(durability) = access else { return self.execute("BEGIN", &[]).map(drop) };
         if self.durability != Some(durability) {
             let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
@@ -59,10 +79,16 @@ impl Session {
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }
 
-    /// Fails rather than wait for the lock.
+    /// Fails rather than wait for the lock, or for the syncs of a checkpoint that is due.
     pub fn begin_at_once(&mut self, access: Access) -> Stored<()> {
+        match self.hurried {
+            0 => self.connection.pragma_update(None, "wal_autocheckpoint", 0)?,
+            MAX_HURRIED_COMMITS => return Err(StoreError("a checkpoint is due".into())),
+            _ => {}
+        }
+        self.hurried += 1;
         self.connection.busy_timeout(Duration::ZERO)?;
-        let begun = self.begin(access);
+        let begun = self.open_transaction(access);
         self.connection.busy_timeout(LOCK_WAIT)?;
         begun
     }
@@ -83,6 +109,12 @@ impl Session {
     pub fn script(&mut self, script: &str) -> Stored<()> {
         Ok(self.connection.execute_batch(script)?)
     }
+}
+
+/// The journal, and the file in which processes keep their locks.
+pub fn side_files(real_path: &Path) -> [PathBuf; 2] {
+    ["-wal", "-shm"]
+        .map(|suffix| [real_path.as_os_str(), suffix.as_ref()].join(OsStr::new("")).into())
 }
 
 pub fn owner_only() -> OpenOptions {

@@ -91,9 +91,10 @@ impl Tx<'_> {
         row.map(|row| row.text(0).map(String::from)).transpose()
     }
 
-    /// A transaction that changes nothing would also succeed on a full disk.
-    pub fn prove_writable(&mut self) -> Stored<()> {
-        self.save_setting("probe", &new_id("probe")).map(drop)
+    /// Whether calls can be admitted, if this commits. It writes, or it would commit on a full disk.
+    pub fn is_fit(&mut self) -> Stored<bool> {
+        self.save_setting("probe", &new_id("probe"))?;
+        Ok(self.check_placement().is_ok())
     }
 
     /// Whether that changed it.

@@ -22,18 +22,20 @@ pub struct Worker {
     quick: Option<Arc<Quick>>,
 }
 
-/// Calls' jobs that need no sync. Their commit takes less time than waking a thread does.
+/// Brief jobs that need no sync. Their commit takes less time than waking a thread does.
 struct Quick {
     batch: Mutex<Vec<Job>>,
     link: Arc<Mutex<Link>>,
     thread: mpsc::Sender<Job>,
 }
 
-/// What a job is for.
-pub enum Errand {
-    /// A call's intent or outcome, with the scope of the claim that it will read.
-    Call(Option<String>),
-    Other,
+/// What is known of a job before it runs.
+#[derive(Default)]
+pub struct Errand {
+    /// The scope of a claim that it will read.
+    pub claim: Option<String>,
+    /// It touches a few rows, whatever the store holds.
+    pub is_brief: bool,
 }
 
 impl Worker {
@@ -51,7 +53,7 @@ impl Worker {
     pub async fn run<T: Send + 'static>(
         &self,
         access: Access,
-        errand: Errand,
+        Errand { claim, is_brief }: Errand,
         work: Box<impl FnOnce(&mut Tx) -> Stored<T> + Send + 'static>,
         undo: impl FnOnce(T),
     ) -> Stored<T> {
@@ -60,12 +62,8 @@ impl Worker {
         let work =
             Box::new(move |tx: &mut Tx| work(tx).map(|value| drop(value_sender.send(value))));
         let stopped = || StoreError("the store has stopped".into());
-        let (claim, quick) = match errand {
-            Errand::Call(claim) => (claim, self.quick.as_ref().filter(|_| access == UNSYNCED)),
-            Errand::Other => (None, None),
-        };
         let job = Job { access, claim, work, committed };
-        match quick {
+        match self.quick.as_ref().filter(|_| is_brief && access == UNSYNCED) {
             Some(quick) => quick.add(job),
             None => self.jobs.send(job).await.map_err(|_| stopped())?,
         }

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use crate::model::{Caller, Object};
 use crate::redact::{Redactor, mask_held};
-use crate::wire::{Client, Message, RpcError, ToClient, meta};
+use crate::wire::{Client, Message, RpcError, ToClient, bulk, meta};
 
 const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
@@ -79,8 +79,8 @@ impl Attendant<'_> {
     }
 
     fn redacted(&self, params: Object) -> Option<Value> {
-        let mut params = Value::Object(params);
-        self.redactor.value(&mut params).ok().map(|_| params)
+        let (weight, mut params) = (bulk::weight_of(&params), Value::Object(params));
+        bulk::run(weight, || self.redactor.value(&mut params)).ok().map(|_| params)
     }
 
     /// A form's schema names what to ask for, and masking a field called `password` would break it.

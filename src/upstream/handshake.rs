@@ -15,7 +15,7 @@ use crate::wire::{self, LEGACY_VERSIONS, MODERN_VERSION, Message};
 /// How long `server/discover` may go unanswered before `initialize` is tried instead.
 const PROBE_PATIENCE: Duration = Duration::from_secs(4);
 
-const HEADER_MISMATCH: i32 = -32020;
+const HEADER_MISMATCH: i32 = wire::HEADER_MISMATCH.0;
 const MISSING_CAPABILITY: i32 = -32021;
 
 enum Probe {

@@ -4,8 +4,10 @@ use std::num::NonZero;
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::block_in_place;
+
+use crate::model::Object;
 
 /// About a millisecond of work: less is not worth another thread.
 const LARGE_BYTES: usize = 128 << 10;
@@ -15,11 +17,13 @@ static PARSERS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
 
 pub async fn parse<T>(bytes: &[u8], parse: impl FnOnce(&[u8]) -> T) -> T {
-    if bytes.len() < LARGE_BYTES {
-        return parse(bytes);
-    }
-    let _turn = Box::pin(PARSERS.acquire()).await;
-    block_in_place(|| parse(bytes))
+    let _turn = turn(bytes.len()).await;
+    run(bytes.len(), || parse(bytes))
+}
+
+/// The right to parse a message of this size. A small one needs none.
+pub async fn turn(bytes: usize) -> Option<SemaphorePermit<'static>> {
+    if bytes < LARGE_BYTES { None } else { Box::pin(PARSERS.acquire()).await.ok() }
 }
 
 /// Runs work whose time goes with the [`weight`] of its input.
@@ -33,7 +37,11 @@ pub fn weight(value: &Value) -> usize {
         + match value {
             Value::String(text) => text.len(),
             Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(members) => members.iter().map(|(key, it)| key.len() + weight(it)).sum(),
+            Value::Object(members) => weight_of(members),
             _ => 0,
         }
+}
+
+pub fn weight_of(members: &Object) -> usize {
+    members.iter().map(|(key, value)| key.len() + weight(value)).sum()
 }

@@ -50,6 +50,11 @@ impl RpcError {
         Self { code: code.0, message: message.into(), data: None }
     }
 
+    pub fn too_large() -> Self {
+        let message = format!("A request may have at most {} bytes", super::MAX_REQUEST_BYTES);
+        Self::new(ErrorCode::INVALID_REQUEST, message)
+    }
+
     pub fn with_data(self, data: Value) -> Self {
         Self { data: Some(data), ..self }
     }

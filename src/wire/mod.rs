@@ -19,6 +19,8 @@ pub const MODERN_VERSION: &str = "2026-07-28";
 /// The revisions that have `initialize`, newest first.
 pub const LEGACY_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
+pub const HEADER_MISMATCH: rmcp::model::ErrorCode = rmcp::model::ErrorCode(-32020);
+
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
 pub const MAX_RESULT_BYTES: usize = 32 << 20;
 

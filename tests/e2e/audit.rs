@@ -253,3 +253,14 @@ fn any_mix_of_filters_lists_what_reading_every_record_would() {
         assert_eq!(project.run(&command).ok().json_lines(), expected, "{command:?}");
     }
 }
+
+#[test]
+fn the_journal_stays_small_however_many_reads_are_recorded() {
+    let (mut project, _upstream) = Project::standard();
+    project.keep_store_in(None);
+    let client = project.connect(Transport::Http, "bot", Era::Modern);
+    (0..1500).for_each(|_| client.call("unbound", json!({})).assert_unknown("unbound"));
+    let journal = project.path(".toolbound/state.db-wal").metadata().unwrap();
+    assert!(journal.len() < 12 << 20, "{} bytes", journal.len());
+    project.run(&["audit", "verify"]).ok().says("1500 entries");
+}

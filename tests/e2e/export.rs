@@ -160,3 +160,13 @@ fn a_callers_text_stays_one_cell_and_no_formula() {
     let last = rows.records().last().unwrap().unwrap();
     assert_eq!(&last[column], r#"'=SUM(1,"2")\nforged\u{1b}"#);
 }
+
+#[test]
+fn an_export_that_began_on_an_empty_store_notices_what_was_archived_since() {
+    let (project, _upstream) = Project::standard();
+    export(&project, &["--to", "out"]).ok().says("0 entries");
+    call(&project);
+    project.run(&["audit", "archive", "--before", "2999-01-01", "--to", "old"]).ok();
+    export(&project, &["--to", "out"]).exits(2).says("archived before they were exported");
+    assert_eq!(project.read("out"), "");
+}

@@ -170,3 +170,32 @@ fn spent_tickets_keys_and_counters_are_cleared_and_live_ones_stay() {
     eventually("the sweep", || counts() == [1; 5]);
     project.run(&["call", "--json", "--caller", "other", "write"]).ok().says("replayed");
 }
+
+#[test]
+fn an_entry_from_a_clock_that_ran_ahead_does_not_hold_back_the_old_ones_after_it() {
+    let (project, _upstream) = Project::standard();
+    let clock = Clock::of(&project);
+    clock.advance_minutes(100_000);
+    call(&project, "echo");
+    clock.set_back_minutes(100_000);
+    archive(&project, "1h").ok().says("0 entries");
+    call(&project, "echo");
+    clock.advance_minutes(120);
+    call(&project, "write");
+    archive(&project, "1h").ok();
+    assert_includes(&json!(project.audit()), json!([{"tool_name": "write"}]));
+}
+
+#[test]
+fn half_a_line_costs_the_checkpoint_file_only_that_checkpoint() {
+    let (project, _upstream) = Project::standard();
+    project.configure(json!({"audit": {"checkpoints": {"file": "kept"}}}));
+    call(&project, "echo");
+    project.write("kept", r#"{"taken_at":"2026-"#);
+    let mut proxy = project.serve();
+    eventually("a checkpoint", || project.read("kept").contains("chains"));
+    proxy.process.terminate();
+    verify(&project, &["--checkpoint", "kept"]).ok().says("Line 1 was cut short");
+    project.sql("DELETE FROM audit WHERE id > 1");
+    verify(&project, &["--checkpoint", "kept"]).exits(1);
+}

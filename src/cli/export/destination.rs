@@ -30,11 +30,12 @@ struct Cursor {
 }
 
 impl Destination {
-    pub fn open(path: &Path, format: Format) -> anyhow::Result<Self> {
+    /// A new export goes on from `archived`, so that it notices what is archived before its next run.
+    pub fn open(path: &Path, format: Format, archived: Head) -> anyhow::Result<Self> {
         let file = owner_only().read(true).append(true).create(true).open(path)?;
         file.try_lock().context("another export is writing to it")?;
         let cursor_path = path.with_added_extension("cursor");
-        let cursor: Cursor = match File::open(&cursor_path) {
+        let mut cursor: Cursor = match File::open(&cursor_path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Cursor { format, last: None, bytes: 0 }
             }
@@ -42,6 +43,7 @@ impl Destination {
                 .with_context(|| format!("{} is not a cursor", cursor_path.display()))?,
         };
         ensure!(cursor.format == format, "it was begun in the other --format");
+        cursor.last.get_or_insert(archived);
         let length = file.metadata()?.len();
         let mut destination = Self { file, cursor, cursor_path };
         // It was rotated, so a new one begins.

@@ -38,7 +38,8 @@ pub async fn run(Args { format, to, after }: Args, desk: &Desk, output: Output) 
         return Ok(true);
     };
     let failed = || format!("nothing more was exported to {}", path.display());
-    let mut destination = Destination::open(&path, format).with_context(failed)?;
+    let archived = desk.archived_through().await?;
+    let mut destination = Destination::open(&path, format, archived).with_context(failed)?;
     let mut count = 0;
     while let Some((changes, last)) = desk.changes(destination.resume()).await? {
         destination.append(&changes, last).with_context(failed)?;

@@ -23,7 +23,7 @@ pub fn quota() -> Quota {
 pub struct Backlog {
     quota: Quota,
     caller: Arc<Caller>,
-    request: Option<Slot>,
+    pub request: Option<Arc<Slot>>,
 }
 
 /// Counted until its last byte has gone to the socket.
@@ -43,7 +43,7 @@ impl Backlog {
     pub fn hold(&mut self, bytes: usize) -> Result<(), Refusal> {
         if bytes >= COUNTED_FROM {
             self.request = None;
-            self.request = Some(self.quota.take_many(&self.caller, bytes).map_err(busy)?);
+            self.request = Some(self.quota.take_many(&self.caller, bytes).map_err(busy)?.into());
         }
         Ok(())
     }

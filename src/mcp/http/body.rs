@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::backlog::{Backlog, COUNTED_FROM};
 use super::reply::Refusal;
 use crate::mcp::request::header;
-use crate::wire::{MAX_REQUEST_BYTES, Message, bulk};
+use crate::wire::{MAX_REQUEST_BYTES, Message, RpcError, bulk};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A client that is still sending would see a reset and not the refusal.
@@ -48,7 +48,7 @@ pub async fn read(
     };
     let message = bulk::parse(&bytes, Message::parse).await.map_err(Refusal::bad)?;
     if let (Message::Request { params, .. }, COUNTED_FROM..) = (&message, bytes.len()) {
-        backlog.hold(params.values().map(bulk::weight).sum())?;
+        backlog.hold(bulk::weight_of(params).max(bytes.len()))?;
     }
     Ok(message)
 }
@@ -68,6 +68,5 @@ async fn collect(chunks: &mut BodyDataStream, backlog: &mut Backlog) -> Result<V
 }
 
 fn too_large() -> Refusal {
-    let message = format!("A request may have at most {MAX_REQUEST_BYTES} bytes");
-    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+    Refusal::with(StatusCode::PAYLOAD_TOO_LARGE, RpcError::too_large())
 }

@@ -2,15 +2,12 @@
 //! have to agree with it.
 
 use axum::http::HeaderMap;
-use rmcp::model::ErrorCode;
 use serde_json::Value;
 
 use super::VERSION_HEADER;
 use crate::mcp::request::Request;
 use crate::model::{Kind, Object};
-use crate::wire::{MODERN_VERSION, RpcError, decode_header, meta};
-
-const HEADER_MISMATCH: ErrorCode = ErrorCode(-32020);
+use crate::wire::{HEADER_MISMATCH, MODERN_VERSION, RpcError, decode_header, meta};
 
 /// First, since a mismatch outranks a version that is not supported.
 pub fn check_version(headers: &HeaderMap, params: &Object) -> Result<(), RpcError> {
@@ -27,7 +24,7 @@ pub fn check_version(headers: &HeaderMap, params: &Object) -> Result<(), RpcErro
 pub fn check(headers: &HeaderMap, request: &Request) -> Result<(), RpcError> {
     let required = request.revision.is_modern();
     compare(headers, "mcp-method", Some(&request.method), required)?;
-    match Kind::ALL.into_iter().find(|kind| kind.call_method() == request.method) {
+    match Kind::called_by(&request.method) {
         Some(kind) => compare(headers, "mcp-name", request.text(kind.key_field()), required),
         None => Ok(()),
     }

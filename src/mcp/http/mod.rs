@@ -10,7 +10,6 @@ mod origin;
 mod reply;
 mod sessions;
 
-use std::net::{IpAddr, SocketAddr};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -24,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::dispatcher::Dispatcher;
 use super::exchange::Exchange;
 use super::listen;
-use super::listener::Site;
+use super::listener::{MAX_CONNECTIONS, Site, Visitor};
 use super::quota::Quota;
 use super::request::{Peer, Request, header};
 use super::session::Session;
@@ -48,6 +47,8 @@ pub struct Endpoint {
     guesses: Guesses,
     sessions: Sessions,
     backlog: Quota,
+    /// Connections that are not closed to make room for others.
+    places: Quota,
     /// As the socket was bound: a reload can change `listen`, but does not move the socket.
     loopback: bool,
     encrypted: bool,
@@ -58,7 +59,7 @@ impl Site for Arc<Endpoint> {
     fn answer(
         &self,
         request: axum::extract::Request,
-        from: SocketAddr,
+        from: Arc<Visitor>,
     ) -> BoxFuture<'static, Response> {
         let (endpoint, (head, body)) = (self.clone(), request.into_parts());
         Box::pin(async move {
@@ -74,7 +75,7 @@ impl Site for Arc<Endpoint> {
             };
             let mut response = match is_metadata {
                 true => access::metadata(&endpoint, headers).into_response(),
-                false => endpoint.serve(from.ip(), method, headers, body).await.into_response(),
+                false => endpoint.serve(&from, method, headers, body).await.into_response(),
             };
             response.headers_mut().extend(cors);
             response
@@ -92,18 +93,24 @@ impl Endpoint {
             guesses: Guesses::default(),
             sessions: Sessions::default(),
             backlog: backlog::quota(),
+            places: Quota::new("connections", MAX_CONNECTIONS, MAX_CONNECTIONS / 2),
             dispatcher: Dispatcher::new(gateway, stop),
         })
     }
 
     async fn serve(
         &self,
-        from: IpAddr,
+        from: &Visitor,
         method: &Method,
         headers: &HeaderMap,
         body: Body,
     ) -> Result<Response, Refusal> {
-        let mut peer = access::authenticate(self, from, headers).await?;
+        let mut peer = access::authenticate(self, from.address.ip(), headers).await?;
+        if from.place.get().is_none()
+            && let Ok(place) = self.places.take(&peer.caller)
+        {
+            let _ = from.place.set(place);
+        }
         let mut backlog = Backlog::open(&self.backlog, &peer.caller)?;
         // The revision without sessions ignores an id that is left over.
         let modern = header(headers, VERSION_HEADER) == Some(MODERN_VERSION);
@@ -142,7 +149,7 @@ impl Endpoint {
         match message {
             Message::Request { id, method, params } => {
                 let (exchange, form, session_id) = self
-                    .open(peer, id.clone(), method, params, headers)
+                    .open(peer, id.clone(), method, params, headers, &backlog)
                     .map_err(|refusal| refusal.answering(id.clone()))?;
                 let mut response = reply::respond(exchange, id, form, backlog).await;
                 response.headers_mut().extend(session_id.map(|id| (SESSION_HEADER, id)));
@@ -166,9 +173,11 @@ impl Endpoint {
         method: String,
         params: Object,
         headers: &HeaderMap,
+        backlog: &Backlog,
     ) -> Result<(Exchange, Form, Option<HeaderValue>), Refusal> {
         mirrored::check_version(headers, &params).map_err(Refusal::bad)?;
         let mut request = Request::read(peer, id, method, params, headers).map_err(Refusal::bad)?;
+        request.memory.clone_from(&backlog.request);
         mirrored::check(headers, &request).map_err(Refusal::bad)?;
 
         let mut session_id = None;

@@ -100,7 +100,7 @@ mod tests {
     #[test]
     fn a_host_that_is_plainly_loopback_is_loopback_as_a_url_too() {
         let names = ["127.0.0.1", "127.9.0.1", "0127.0.0.1", "128.0.0.1", "localhost", "evil.test"];
-        let ends = [":", ":", ":80", "0", "65535", "+", "@", ".", "/", "evil.test", " "];
+        let ends = [":", ":+80", ":80", "0", "65535", "+", "@", ".", "/", "evil.test", " "];
         let (mut random, mut passed) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..5000 {
             let mut host = random.choice(names).unwrap().to_owned();

@@ -133,7 +133,10 @@ fn streamed(
 fn text_of(message: Message) -> String {
     let weight = match &message {
         Message::Response { outcome: Ok(result), .. } => bulk::weight(result),
-        _ => 0,
+        Message::Request { params, .. } | Message::Notification { params, .. } => {
+            bulk::weight_of(params)
+        }
+        Message::Response { .. } => 0,
     };
     bulk::run(weight, move || message.to_json())
 }

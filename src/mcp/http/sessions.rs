@@ -104,13 +104,11 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Tier;
 
     #[test]
     fn idle_sessions_are_forgotten_but_still_served_and_busy_ones_are_kept() {
         let key = StoreKey::from_hex(&StoreKey::generate_hex()).unwrap();
-        let (id, roles, max_tier) = ("bot".into(), Vec::new(), Tier::ReadOnly);
-        let caller = Caller { id, user: None, tenant: None, roles, max_tier, token: None };
+        let caller = Caller::of_user("ada");
         let terms = Session::new(Revision::parse("2025-03-26").unwrap(), true);
         let new_id = || HeaderValue::try_from(seal(&key, &caller, &terms)).unwrap();
         let sessions = Sessions::default();

@@ -1,11 +1,13 @@
 //! A TCP listener that serves a site, with or without TLS, and stops gracefully.
 
 mod certificate;
+mod visitor;
 
 use std::convert::Infallible;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -29,8 +31,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::snapshot::listener::Tls;
 use certificate::Certificate;
+use visitor::Strangers;
+pub use visitor::Visitor;
 
-const MAX_CONNECTIONS: usize = 8192;
+pub const MAX_CONNECTIONS: usize = 8192;
 const BACKLOG: u32 = 4096;
 const MAX_HEAD_BYTES: usize = 128 * 1024;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,12 +47,12 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// What answers a listener's requests.
 pub trait Site: Clone + Send + Sync + 'static {
-    fn answer(&self, request: Request, from: SocketAddr) -> BoxFuture<'static, Response>;
+    fn answer(&self, request: Request, from: Arc<Visitor>) -> BoxFuture<'static, Response>;
 }
 
 impl Site for Router {
-    fn answer(&self, mut request: Request, from: SocketAddr) -> BoxFuture<'static, Response> {
-        request.extensions_mut().insert(ConnectInfo(from));
+    fn answer(&self, mut request: Request, from: Arc<Visitor>) -> BoxFuture<'static, Response> {
+        request.extensions_mut().insert(ConnectInfo(from.address));
         TowerToHyperService::new(self.clone()).call(request).map(|Ok(response)| response).boxed()
     }
 }
@@ -82,10 +86,11 @@ impl Listener {
     /// Returns once `stop` has tripped and the requests in flight have finished.
     pub async fn serve(self, site: impl Site, stop: CancellationToken) {
         let Self { socket, address, mut certificate } = self;
-        let mut connections = JoinSet::new();
+        let (mut connections, mut strangers) = (JoinSet::new(), Strangers::default());
         let mut poll = interval(CERTIFICATE_POLL);
         loop {
             tokio::select! {
+                biased;
                 () = stop.cancelled() => break,
                 Some(_) = connections.join_next() => {}
                 _ = poll.tick(), if certificate.is_some() => {
@@ -94,12 +99,15 @@ impl Listener {
                     }
                 }
                 accepted = socket.accept() => match accepted {
-                    Ok((stream, _)) if connections.len() >= MAX_CONNECTIONS => {
+                    Ok((stream, _)) if connections.len() >= MAX_CONNECTIONS && !strangers.close_oldest() => {
                         turn_away(stream, certificate.is_some());
                     }
                     Ok((stream, peer)) => {
                         let tls = certificate.as_ref().map(Certificate::acceptor);
-                        connections.spawn(open(stream, peer, tls, site.clone(), stop.clone()));
+                        let visitor = Visitor::at(peer);
+                        let seen = Arc::downgrade(&visitor);
+                        let task = connections.spawn(open(stream, visitor, tls, site.clone(), stop.clone()));
+                        strangers.add(seen, task, connections.len());
                     }
                     // Usually no descriptor is left; trying again at once would spin.
                     Err(error) => {
@@ -140,7 +148,7 @@ fn turn_away(stream: TcpStream, encrypted: bool) {
 
 async fn open(
     stream: TcpStream,
-    peer: SocketAddr,
+    peer: Arc<Visitor>,
     tls: Option<TlsAcceptor>,
     site: impl Site,
     stop: CancellationToken,
@@ -157,7 +165,7 @@ async fn open(
 async fn converse_in_private(
     tls: TlsAcceptor,
     stream: TcpStream,
-    peer: SocketAddr,
+    peer: Arc<Visitor>,
     site: impl Site,
     stop: CancellationToken,
 ) {
@@ -180,12 +188,12 @@ fn tune(stream: &TcpStream) -> io::Result<()> {
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    peer: SocketAddr,
+    peer: Arc<Visitor>,
     site: impl Site,
     stop: CancellationToken,
 ) {
     let service = service_fn(move |request: hyper::Request<Incoming>| {
-        site.answer(request.map(Body::new), peer).map(Ok::<_, Infallible>)
+        site.answer(request.map(Body::new), peer.clone()).map(Ok::<_, Infallible>)
     });
     let mut connection = pin!(
         http1::Builder::new()

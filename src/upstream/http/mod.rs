@@ -160,7 +160,7 @@ impl Endpoint {
             authorizer.forget(&bearer);
             return Err(Fault::TokenExpired);
         }
-        let is_call = matches!(message, Some(Message::Request { method, .. }) if Kind::is_call_method(method));
+        let is_call = matches!(message, Some(Message::Request { method, .. }) if Kind::called_by(method).is_some());
         Err(Box::pin(refusal(response, session.get().is_some(), is_call)).await)
     }
 }

@@ -74,6 +74,25 @@ fn an_owner_who_leaves_answers_unread_is_refused_until_they_are_gone() {
 }
 
 #[test]
+fn a_write_that_outlives_its_client_still_counts_against_its_owner() {
+    let (project, upstream) = Project::standard();
+    with_idempotent_write(&project);
+    upstream.on("write", Behaviour::Hang);
+    let proxy = project.serve();
+    let large = |number: usize| {
+        let mut message = call(json!({"amount": number, "text": "x".repeat(20_000)}));
+        message["id"] = "x".repeat(LARGE).into();
+        message
+    };
+    for number in 1..=18 {
+        let _hangs_up = post(&proxy, &large(number), 0);
+        upstream.await_calls(number);
+    }
+    let refusal = send(http(Method::POST, &proxy.url).bearer_auth(key("bot")).json(&large(0)));
+    assert_eq!((refusal.status, upstream.calls().len()), (503, 18));
+}
+
+#[test]
 fn a_request_of_too_many_values_is_refused_by_that_number() {
     let (project, upstream) = Project::standard();
     let (proxy, many) = (project.serve(), call(json!({"text": vec![0; 250_000]})));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 
 use super::*;
 
@@ -17,6 +17,13 @@ fn embedded() -> (Project, Upstream) {
 }
 
 /// A limit on the size of its files stands in for the disk, since that needs no mount.
+fn serve_on_a_small_disk(project: &Project) -> Proxy {
+    let mut command = Command::new("sh");
+    command.args(["-c", "trap '' XFSZ; exec \"$0\" serve", env!("CARGO_BIN_EXE_toolbound")]);
+    command.current_dir(project.root());
+    Proxy::start(command)
+}
+
 fn set_room(proxy: &Proxy, bytes: Option<u64>) {
     let pid = Pid::from_child(&proxy.process.child);
     prlimit(Some(pid), Resource::Fsize, Rlimit { current: bytes, maximum: None }).unwrap();
@@ -34,10 +41,7 @@ fn assert_out_of_service(proxy: &Proxy, upstream: &Upstream) {
 #[test]
 fn on_a_full_disk_no_call_leaves_and_one_in_flight_is_recorded_later() {
     let (project, upstream) = embedded();
-    let mut command = Command::new("sh");
-    command.args(["-c", "trap '' XFSZ; exec \"$0\" serve", env!("CARGO_BIN_EXE_toolbound")]);
-    command.current_dir(project.root());
-    let proxy = Proxy::start(command);
+    let proxy = serve_on_a_small_disk(&project);
     let client = proxy.client("bot");
     upstream.once("write", Behaviour::Hang);
     let in_flight = client.start_call("write", json!({}));
@@ -101,4 +105,33 @@ fn a_damaged_file_stops_calls_is_left_alone_and_serves_again_once_it_is_put_back
     eventually("service", || is_replayed(&client.call("write", json!({}))));
     assert_eq!(upstream.calls().len(), 1);
     project.run(&["audit", "verify"]).ok();
+}
+
+#[test]
+fn a_shutdown_waits_for_an_outcome_that_could_not_be_written_yet() {
+    let (project, upstream) = embedded();
+    let mut proxy = serve_on_a_small_disk(&project);
+    upstream.once("write", Behaviour::Hang);
+    let client = proxy.client("bot");
+    let in_flight = client.start_call("write", json!({}));
+    upstream.await_calls(1);
+    set_room(&proxy, Some(0));
+    upstream.release();
+    in_flight.wait().refused("temporary_unavailable");
+
+    kill_process(Pid::from_child(&proxy.process.child), Signal::TERM).unwrap();
+    proxy.process.await_log("shutting down");
+    set_room(&proxy, None);
+    assert_eq!(proxy.process.await_exit(), Some(0));
+    assert_eq!(project.last_record()["status"], "success");
+}
+
+#[test]
+fn without_its_journal_or_its_lock_file_no_call_leaves() {
+    for suffix in ["-wal", "-shm"] {
+        let (project, upstream) = embedded();
+        let proxy = project.serve();
+        fs::remove_file(project.path(&format!("{STORE}{suffix}"))).unwrap();
+        assert_out_of_service(&proxy, &upstream);
+    }
 }
