@@ -8,9 +8,11 @@ from statistics import median
 from client import Client
 from contenders import PEERS, Contender, nginx, toolbound
 from measure import Turn, ask, measure
-from processes import stage
+from processes import Stage, descendants, stage
 from workloads import SMALL, WORKLOADS, Workload
 
+# With fewer, the 99th percentile is just the slowest call.
+MIN_ARRIVALS = 200
 HEADER = """| Workload | Contender | CPU µs a call (least–most) | × nginx | Calls a second \
 | Added p50 ms | Added p99 ms | Peak MiB |
 |---|---|--:|--:|--:|--:|--:|--:|"""
@@ -39,10 +41,11 @@ def report(workload: Workload, turns: dict[str, list[Turn]]) -> None:
     print(f"| {workload.name} | direct | | | {direct.per_second:,.0f} | | | |")
     for name, turn in medians.items():
         cpu = [each.cpu_us for each in turns[name]]
+        tail = f"{turn.p99_ms - direct.p99_ms:.2f}" if turn.arrivals >= MIN_ARRIVALS else ""
         print(
             f"| {workload.name} | {name} | {turn.cpu_us:,.0f} ({min(cpu):,.0f}–{max(cpu):,.0f}) "
             f"| {turn.cpu_us / medians['nginx'].cpu_us:.1f} | {turn.per_second:,.0f} "
-            f"| {turn.p50_ms - direct.p50_ms:.2f} | {turn.p99_ms - direct.p99_ms:.2f} "
+            f"| {turn.p50_ms - direct.p50_ms:.2f} | {tail} "
             f"| {turn.peak_mib:.0f} |",
             flush=True,
         )
@@ -62,24 +65,31 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def rivals(scene: Stage, url: str, options: argparse.Namespace) -> list[Contender]:
+    peers = [PEERS[name](scene, url) for name in options.peers]
+    if options.other:
+        client, pid = Client(options.other[0], options.other_bearer), int(options.other[1])
+        peers.append(Contender("other", [client], [pid, *descendants(pid)], options.other_tool))
+    return peers
+
+
 async def main() -> None:
     options = parse()
     with stage() as shared:
-        url = shared.upstream(port=options.upstream_port)
-        floor = [Contender("direct", [Client(url)], []), nginx(shared, url)]
-        peers = [PEERS[name](shared, url) for name in options.peers]
-        if options.other:
-            client, pid = Client(options.other[0], options.other_bearer), int(options.other[1])
-            peers.append(Contender("other", [client], [pid], options.other_tool))
-        for contender in floor + peers:
-            await contender.clients[0].initialize()
+        # As many as toolbound has bindings, so that the lists are alike.
+        url = shared.upstream("--tools", SMALL.bindings, port=options.upstream_port)
         print(HEADER)
         for workload in (each for each in WORKLOADS if each.name in options.workloads):
+            # Each starts afresh, so that its peak memory is this workload's.
             with stage() as own:
                 ours = toolbound(own, url, workload)
-                for client in ours.clients:
+                field = [Contender("direct", [Client(url)], []), nginx(own, url), ours]
+                field += [] if workload.governed else rivals(own, url, options)
+                for client in (client for contender in field for client in contender.clients):
                     await client.initialize()
-                field = [*floor, ours, *([] if workload.governed else peers)]
+                ours.calls_made += 1
+                planted = await ours.clients[0].call("read", case_id="4111 1111 1111 1111")
+                assert b"[REDACTED]" in planted.body, "redaction is off"
                 report(workload, await race(field, workload, options))
                 assert ours.project
                 records = sum(1 for _ in ours.project.records())

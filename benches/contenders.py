@@ -87,17 +87,24 @@ def nginx(stage: Stage, upstream: str) -> Contender:
 
 
 def fastmcp(stage: Stage, upstream: str) -> Contender:
+    """With one session to the upstream, which its docs offer for speed, and on uvloop."""
     port = free_port()
-    program = (
-        f"from fastmcp.server import create_proxy; create_proxy('{upstream}')"
-        f".run('http', host='127.0.0.1', port={port}, show_banner=False, log_level='warning')"
-    )
+    program = f"""
+import uvloop
+from fastmcp import Client
+from fastmcp.server import create_proxy
+async def main():
+    async with Client("{upstream}") as client:
+        await create_proxy(client).run_async(
+            "http", host="127.0.0.1", port={port}, show_banner=False, log_level="warning"
+        )
+uvloop.run(main())"""
     server = stage.serve(port, VENVS / "fastmcp/bin/python", "-c", program)
     return Contender("FastMCP", [Client(f"http://127.0.0.1:{port}/mcp")], [server.pid])
 
 
 def contextforge(stage: Stage, upstream: str) -> Contender:
-    """Its quick start, with a loopback upstream allowed and its rate limit off."""
+    """Its quick start, with a loopback upstream allowed, its rate limit off, and sessions kept."""
     port, programs, secret = free_port(), VENVS / "contextforge/bin", secrets.token_urlsafe(48)
     env = {
         "JWT_SECRET_KEY": secret,
@@ -105,6 +112,7 @@ def contextforge(stage: Stage, upstream: str) -> Contender:
         "DATABASE_URL": f"sqlite:///{stage.mkdir()}/mcp.db",
         "SSRF_ALLOW_LOCALHOST": "true",
         "RATE_LIMITING_ENABLED": "false",
+        "USE_STATEFUL_SESSIONS": "true",
     }
     address = ["--host", "127.0.0.1", "--port", port]
     server = stage.serve(port, programs / "mcpgateway", *address, env=env)

@@ -34,7 +34,7 @@ async def work(proxy: Proxy, name: str, unanswered: list[str], answered: set[str
 async def crash(scene: Stage, store: dict[str, str], rounds: int, seed: int) -> str:
     journal, moments = scene.mkdir() / "journal", random.Random(seed)
     url = scene.upstream("--journal", journal)
-    # A repeat of a cut-off call waits until its first proxy is known to be dead, or this long.
+    # A repeat of a cut-off call waits until its first proxy has been silent for four seconds.
     write = binding("write", "external_write", idempotency_required=True, timeout_seconds=1)
     bindings = [binding("read"), write | {"audit_arguments": ["id"]}]
     project = Project(scene, {"upstreams": {"remote": {"url": url}}, **store}, bindings)

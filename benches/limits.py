@@ -27,15 +27,28 @@ async def first_refusal(asked: list[Awaitable[Answer]]) -> Answer:
     return done.pop().result()
 
 
-async def connections(proxy: Proxy) -> Answer:
+async def silent_connections(proxy: Proxy) -> Answer:
+    """The oldest make room."""
     address = proxy.client().address
     idle = [await asyncio.open_connection(address.hostname, address.port) for _ in range(8192)]
-    began = time.monotonic()
+    answer = await proxy.client().call("read", id="in spite of them")
+    for _, writer in idle:
+        writer.transport.abort()
+    return answer
+
+
+async def connections(proxy: Proxy) -> Answer:
+    clients = [proxy.client(number % 3) for number in range(8192)]
+    for client in clients:
+        assert (await client.send(PING % (1, 0))).ok
+    began, address = time.monotonic(), clients[0].address
     reader, writer = await asyncio.open_connection(address.hostname, address.port)
     head, _, body = (await reader.read()).partition(b"\r\n\r\n")
-    for each in [writer, *(writer for _, writer in idle)]:
-        each.transport.abort()
-    return Answer(head, body, time.monotonic() - began)
+    answer = Answer(head, body, time.monotonic() - began)
+    writer.close()
+    for client in clients:
+        client.hang_up()
+    return answer
 
 
 async def streams(proxy: Proxy) -> Answer:
@@ -102,6 +115,7 @@ SERVED: dict[str, tuple[Callable[[Proxy], Awaitable[Answer]], str]] = {
     "result values": (getting(depth=1, zeros=15 * MIB), "4000000 values"),
     "large requests": (large_requests, "134217728 bytes"),
     "unread answers": (unread_answers, "134217728 bytes"),
+    "connections that never sign in": (silent_connections, "in spite of them"),
     "connections": (connections, "8192 connections"),
     "streams": (streams, "1024 open streams"),
     "sessions": (sessions, "oldest"),
@@ -115,18 +129,20 @@ def project_on(scene: Stage, url: str) -> Project:
     narrow = {"url": url, "max_concurrency": 1, "max_queue": 10}
     upstreams = {"remote": {"url": url}, "narrow": narrow}
     bindings = [binding("read"), binding("narrow", upstream="narrow")]
-    return Project(scene, {"upstreams": upstreams}, bindings, callers=2)
+    return Project(scene, {"upstreams": upstreams}, bindings, callers=3)
 
 
 async def served(scene: Stage, url: str, name: str) -> tuple[str, float, float]:
     proxy = project_on(scene, url).serve()
     resource.prlimit(proxy.process.pid, resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
     await proxy.until_served("narrow")
-    assert (await proxy.client(1).call("read", id="before")).ok
+    bystander = proxy.client(1)
+    assert (await bystander.call("read", id="before")).ok
+    bystander.hang_up()
     async with asyncio.timeout(MOST_SECONDS):
         answer = await SERVED[name][0](proxy)
         await asyncio.sleep(0.5)
-        assert (await proxy.client(1).call("read", id="after")).ok, "another caller was not served"
+        assert (await bystander.call("read", id="after")).ok, "another caller was not served"
     return (answer.head + answer.body).decode(), answer.seconds, memory(proxy.process.pid, "VmHWM")
 
 

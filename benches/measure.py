@@ -20,6 +20,7 @@ class Turn:
     p50_ms: float
     p99_ms: float
     peak_mib: float
+    arrivals: float
 
 
 async def ask(contender: Contender, workload: Workload) -> float:
@@ -80,4 +81,5 @@ async def measure(contender: Contender, workload: Workload, seconds: float) -> T
         await asyncio.sleep(began + number / rate - time.monotonic())
         arrivals.append(asyncio.create_task(ask(contender, workload)))
     times = await asyncio.gather(*arrivals)
-    return Turn(cpu_us, per_second, percentile(times, 0.5), percentile(times, 0.99), peak)
+    p50, p99 = percentile(times, 0.5), percentile(times, 0.99)
+    return Turn(cpu_us, per_second, p50, p99, peak, len(times))

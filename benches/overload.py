@@ -5,32 +5,42 @@ import asyncio
 import time
 
 from client import Answer, Client, percentile
-from contenders import Contender
-from measure import hurry
 from processes import memory, stage
 from project import Json, Project, binding
-from workloads import KIB, Workload
+from workloads import KIB
 
 SECONDS, MODEST_RATE = 15, 10
-# What runs out: the upstream's settings, and what the flood asks for.
-SCARCE: dict[str, tuple[Json, dict[str, int]]] = {
-    "the upstream's places": ({"max_concurrency": 20}, {"wait_ms": 100}),
-    "the proxy's CPU": ({}, {"rows": 256 * KIB}),
+MOST_MIB, MOST_WAIT_MS = 1024, 1000
+# What runs out: the upstream's settings, the tool that the flood calls, and what it asks for.
+SCARCE: dict[str, tuple[Json, str, dict[str, int]]] = {
+    "the upstream's places": ({"max_concurrency": 20}, "read", {"wait_ms": 100}),
+    "CPU, for large results": ({}, "read", {"rows": 256 * KIB}),
+    "CPU, for repeats of one large write": ({}, "write", {"rows": 1024 * KIB}),
 }
 
 
-async def offer(client: Client, rate: float, arguments: dict[str, int]) -> list[Answer]:
+async def offer(client: Client, rate: float, tool: str, arguments: dict[str, int]) -> list[Answer]:
     """Arrivals keep their schedule, whatever becomes of earlier ones."""
 
-    async def call(number: int) -> Answer:
-        answer = await client.call("read", id=str(number), **arguments)
+    async def call() -> Answer:
+        answer = await client.call(tool, id="same", **arguments)
         return Answer(answer.head, answer.body[:2000], answer.seconds)
 
     began, calls = time.monotonic(), []
     for number in range(int(rate * SECONDS)):
         await asyncio.sleep(began + number / rate - time.monotonic())
-        calls.append(asyncio.create_task(call(number)))
+        calls.append(asyncio.create_task(call()))
     return await asyncio.gather(*calls)
+
+
+async def most_a_second(client: Client, tool: str, arguments: dict[str, int]) -> float:
+    began, calls = time.monotonic(), 0
+    while time.monotonic() < began + 3:
+        answers = await asyncio.gather(
+            *(client.call(tool, id="same", **arguments) for _ in range(40))
+        )
+        calls += sum(answer.ok for answer in answers)
+    return calls / (time.monotonic() - began)
 
 
 async def operate(project: Project, admin_url: str) -> tuple[list[Answer], float]:
@@ -49,18 +59,21 @@ def report(name: str, answers: list[Answer]) -> None:
     print(f"  {name}: {len(answers)}, median {median:.1f} ms, p99 {tail:.1f} ms")
 
 
-async def overload(settings: Json, arguments: dict[str, int]) -> None:
+async def overload(settings: Json, tool: str, arguments: dict[str, int]) -> None:
     with stage() as scene:
         upstreams = {"remote": {"url": scene.upstream(), **settings}}
-        bindings = [binding("read"), binding("spare")]
+        bindings = [
+            binding("read"),
+            binding("spare"),
+            binding("write", "external_write", idempotency_required=True),
+        ]
         project = Project(scene, {"upstreams": upstreams}, bindings, callers=2)
         proxy = project.serve()
-        trial = Contender("toolbound", [proxy.client()], [], "read")
-        _, capacity = await hurry(trial, Workload("trial", arguments=arguments), 3)
+        capacity = await most_a_second(proxy.client(), tool, arguments)
         print(f"  it serves {capacity:.0f} calls a second")
         flood, modest, (probes, kill) = await asyncio.gather(
-            offer(proxy.client(0), 10 * capacity, arguments),
-            offer(proxy.client(1), MODEST_RATE, {}),
+            offer(proxy.client(0), 10 * capacity, tool, arguments),
+            offer(proxy.client(1), MODEST_RATE, "read", {}),
             operate(project, proxy.admin_url),
         )
         peak = memory(proxy.process.pid, "VmHWM")
@@ -71,14 +84,16 @@ async def overload(settings: Json, arguments: dict[str, int]) -> None:
     print(f"  kill: {kill * 1000:.0f} ms; peak memory: {peak:.0f} MiB", flush=True)
     assert all(answer.ok or b"temporary_unavailable" in answer.body for answer in flood)
     assert not (starved := sum(not answer.ok for answer in modest)), f"{starved} were starved"
+    assert percentile([answer.seconds for answer in modest], 0.99) < MOST_WAIT_MS
+    assert peak < MOST_MIB
     assert all(probe.status == 200 for probe in probes)
 
 
 async def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    for name, (settings, arguments) in SCARCE.items():
+    for name, (settings, tool, arguments) in SCARCE.items():
         print(f"Short of {name}:")
-        await overload(settings, arguments)
+        await overload(settings, tool, arguments)
 
 
 if __name__ == "__main__":

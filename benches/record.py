@@ -21,7 +21,7 @@ from processes import Stage, memory, stage
 from project import Project
 from workloads import SMALL, Workload
 
-PAGE = 1000
+PAGE, MOST_MIB = 1000, 100
 FILTERS = [
     "--caller agent7",
     "--caller rare",
@@ -99,6 +99,7 @@ def verify(project: Project, *options: str) -> str:
         said = checking.communicate()[0].strip()
     os.close(screen)
     assert checking.returncode == 0, said
+    assert peak < MOST_MIB, f"it took {peak:.0f} MiB"
     assert "█░".encode() in drawn, "it drew no progress bar"
     return f"{said} It took {time.monotonic() - began:.0f} s and {peak:.0f} MiB."
 

@@ -8,7 +8,7 @@ import sqlite3
 import time
 from statistics import median
 
-from client import Client
+from client import Client, Connection
 from contenders import Contender, nginx, toolbound
 from database import Postgres
 from measure import ask, cpu_in_turns, hurry
@@ -42,6 +42,16 @@ def sync_time(scene: Stage) -> float:
     return median(times)
 
 
+async def listen(client: Client) -> Connection:
+    await client.initialize()
+    stream = await client.start("", "GET")
+    while not stream.buffer:
+        assert not stream.transport.is_closing()
+        await asyncio.sleep(0.001)
+    assert stream.buffer.startswith(b"HTTP/1.1 200")
+    return stream
+
+
 async def clients(scene: Stage, url: str) -> None:
     """Each has a session, an open stream, and a second connection on which it has called."""
     ours = toolbound(scene, url, SMALL)
@@ -50,11 +60,9 @@ async def clients(scene: Stage, url: str) -> None:
     idle, crowd = memory(ours.pids[0]), [Client(ours.clients[0].url, key(0)) for _ in range(1000)]
     streams = []
     for client in crowd:
-        await client.initialize()
-        streams.append(await client.start("", "GET"))
+        streams.append(await listen(client))
         assert (await client.call("read", case_id="a")).ok
     await asyncio.sleep(3)
-    assert all(stream.buffer.startswith(b"HTTP/1.1 200") for stream in streams)
     print(f"idle {idle:.0f} MiB; with 1,000 clients {memory(ours.pids[0], 'VmHWM'):.0f} MiB")
 
 
@@ -77,12 +85,18 @@ async def bindings(scene: Stage, url: str) -> None:
     )
 
     assert many.project
+    streams = [await listen(Client(many.clients[0].url, key(number))) for number in range(300)]
     narrow = Contender("narrow", [Client(many.clients[0].url, key(5000))], many.pids)
     many.project.write("policies/few.yaml", {"callers": caller(5000, "few")})
     began, longest = time.monotonic(), 0.0
     while (await narrow.clients[0].send("{}")).status == 401:
         longest = max(longest, *[await ask(many, SMALL) for _ in range(20)])
     taken = time.monotonic() - began
+    # Each stream now compares its list.
+    while time.monotonic() < began + taken + 10:
+        longest = max(longest, await ask(many, SMALL))
+    for stream in streams:
+        stream.transport.abort()
     print(f"from an edit to its effect {taken:.2f} s, the longest call {longest * 1000:.0f} ms")
     lists = await cpu_in_turns([few, narrow, many], LIST)
     print("a list: {:.0f} µs for 10 of 10, {:.0f} for 10 of 5,000, {:.0f} for 1,000".format(*lists))
