@@ -96,10 +96,7 @@ pub fn look_up(
              until an operator has found out what happened.",
             Executed::Unknown,
         ),
-        Some(prior) if prior.state == ClaimState::Done => match prior.answer {
-            Some(_) => Prior::Done(prior),
-            None => conflict("The same call has already run; its result was lost.", Executed::Yes),
-        },
+        Some(prior) if prior.state == ClaimState::Done => Prior::Done(prior),
         _ => Prior::Fresh(Claim {
             scope,
             idempotency_key: key,

@@ -34,7 +34,7 @@ pub struct Claim {
 }
 
 /// What a repeat's record says of the answer, so that admission need not read that.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Digest {
     pub output_hash: String,
     pub is_error: bool,
@@ -146,7 +146,7 @@ impl Tx<'_> {
         let query = "SELECT body, sealed FROM claims WHERE scope = ?1";
         let Some(row) = self.row(query, params![&claim.scope])? else { return Ok(None) };
         let stored: Claim = row.json(0)?;
-        let digest = stored.answer.filter(|_| stored.audit_id == claim.audit_id);
+        let digest = (stored.audit_id == claim.audit_id).then(|| stored.answer.unwrap_or_default());
         let kept = |(digest, sealed): (_, &str)| Kept {
             digest,
             purpose: claim.purpose(),

@@ -193,3 +193,13 @@ fn a_step_that_may_be_repeated_may_not_change_its_arguments() {
     call(1).ok();
     assert_eq!(upstream.calls().len(), 2);
 }
+
+#[test]
+fn a_key_that_was_stored_without_a_digest_of_its_answer_still_replays() {
+    let (project, upstream) = idempotent(json!({}));
+    let bot = project.stdio("bot", Era::Modern);
+    bot.call("write", amount(5)).ok();
+    project.sql(r#"UPDATE claims SET body = replace(body, '"answer":', '"other":')"#);
+    assert!(replayed(bot.call("write", amount(5))));
+    assert_eq!(upstream.calls().len(), 1);
+}
