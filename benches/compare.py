@@ -57,7 +57,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--workloads", nargs="+", choices=names, default=names)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=3, help="for each half of a turn")
+    parser.add_argument("--seconds", type=float, default=2, help="for each half of a turn")
     parser.add_argument("--upstream-port", type=int, help="so that --other can be pointed at it")
     parser.add_argument("--other", nargs=2, metavar=("URL", "PID"), help="a proxy that you started")
     parser.add_argument("--other-bearer", default="")

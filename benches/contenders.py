@@ -118,7 +118,9 @@ def contextforge(stage: Stage, upstream: str) -> Contender:
     server = stage.serve(port, programs / "mcpgateway", *address, env=env)
     mint = [str(programs / "python"), "-m", "mcpgateway.utils.create_jwt_token", "--admin"]
     mint += ["--username", "admin@example.com", "--exp", "1440"]
-    token = subprocess.check_output(mint, env=ENVIRONMENT | env, cwd=stage.folder, text=True)
+    token = subprocess.check_output(
+        mint, env=ENVIRONMENT | env, cwd=stage.folder, text=True, stderr=subprocess.DEVNULL
+    )
     bearer, url = token.split()[-1], f"http://127.0.0.1:{port}"
     entry = json.dumps({"name": "bench", "url": upstream, "transport": "STREAMABLEHTTP"})
     headers = {"authorization": f"Bearer {bearer}", "content-type": "application/json"}
