@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Definition, Drift, Key, Launch, Offer, difference};
 use crate::model::Kind;
@@ -69,9 +70,9 @@ impl Pinned {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct LockFile {
+struct LockFile<T> {
     format: u32,
-    upstreams: BTreeMap<String, PinnedFile>,
+    upstreams: BTreeMap<String, T>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,11 +84,15 @@ struct PinnedFile {
 
 impl Lock {
     /// Reads the lock's text. An error has a line number and a message.
-    /// The definitions of an upstream that is not wanted are left out, since hashing them takes time.
+    /// The definitions of an upstream that is not wanted are skipped, since reading them takes time.
     pub fn parse(text: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Self, (u64, String)> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
+        }
+        #[derive(Deserialize)]
+        struct OnlyLaunches {
+            launches: Vec<Launch>,
         }
         let text = text.trim_start_matches('\u{feff}');
         if text.trim().is_empty() {
@@ -101,11 +106,23 @@ impl Lock {
                 format!("it has format {format}, and this toolbound reads 1 to {FORMAT}"),
             ));
         }
-        let file: LockFile = serde_json::from_str(text).map_err(located)?;
+        let file: LockFile<&RawValue> = serde_json::from_str(text).map_err(located)?;
+        // Only a parse of the whole text tells an error's line.
+        let located = |error| {
+            located(serde_json::from_str::<LockFile<PinnedFile>>(text).err().unwrap_or(error))
+        };
         let mut lock = Self::default();
-        for (upstream, PinnedFile { launches, definitions }) in file.upstreams {
+        for (upstream, entry) in file.upstreams {
+            let PinnedFile { launches, definitions } = match is_wanted(&upstream) {
+                true => serde_json::from_str(entry.get()).map_err(located)?,
+                false => {
+                    let OnlyLaunches { launches } =
+                        serde_json::from_str(entry.get()).map_err(located)?;
+                    PinnedFile { launches, definitions: BTreeMap::new() }
+                }
+            };
             let mut pinned = Pinned { launches, definitions: BTreeMap::new() };
-            for (kind, by_name) in definitions.into_iter().filter(|_| is_wanted(&upstream)) {
+            for (kind, by_name) in definitions {
                 for body in by_name.into_values().flatten() {
                     let definition = Definition::new(kind, body).map_err(|why| (1, why))?;
                     pinned.definitions.entry(definition.key()).or_default().push(definition);
@@ -140,5 +157,23 @@ impl Lock {
     pub fn accepted(&self, upstream: &str, key: &Key) -> &[Definition] {
         let accepted = self.upstreams.get(upstream).and_then(|pinned| pinned.definitions.get(key));
         accepted.map_or(&[], Vec::as_slice)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unwanted_upstream_keeps_only_its_launches_and_an_error_has_its_line_in_the_file() {
+        let entry = r#"{"launches": [], "tool": {"a": [{"name": "a", "inputSchema": {}}]}}"#;
+        let text =
+            format!("{{\"format\": 1, \"upstreams\": {{\n\"x\": {entry},\n\"y\": {entry}}}}}");
+        let lock = Lock::parse(&text, |name| name == "x").unwrap();
+        assert_eq!(["x", "y"].map(|name| lock.upstreams[name].definitions.len()), [1, 0]);
+        for is_wanted in [true, false] {
+            let (line, _) = Lock::parse(&text.replace("[]", "7"), |_| is_wanted).unwrap_err();
+            assert_eq!(line, 2);
+        }
     }
 }

@@ -71,10 +71,10 @@ pub fn read_all<'a>(
     own_files: &[PathBuf],
     diagnostics: &'a Diagnostics,
 ) -> Vec<Draft<'a>> {
-    let protected = constraints::protected_paths(folders, &main.settings, own_files);
+    let path_rules = constraints::PathRules::new(folders, &main.settings, own_files);
     let drafts: Vec<_> = entries
         .iter()
-        .filter_map(|entry| read(entry, folders, main, &protected, diagnostics))
+        .filter_map(|entry| read(entry, folders, main, &path_rules, diagnostics))
         .collect();
     let mut seen = HashMap::<&str, Vec<&Draft>>::new();
     for draft in &drafts {
@@ -104,7 +104,7 @@ fn read<'a>(
     entry: &'a Entry,
     folders: &Folders,
     main: &MainFile,
-    protected: &Arc<[PathBuf]>,
+    path_rules: &constraints::PathRules,
     diagnostics: &'a Diagnostics,
 ) -> Option<Draft<'a>> {
     let mut fields = entry.node.fields(diagnostics);
@@ -124,7 +124,7 @@ fn read<'a>(
     };
     let trusted = fields.entries("trusted_arguments");
     let constraints =
-        constraints::read(fields.entries("constraints"), folders, protected, diagnostics);
+        constraints::read(fields.entries("constraints"), folders, path_rules, diagnostics);
     let terms = InputTerms {
         mapping: text_map(fields.entries("input_mapping")),
         trusted: trusted.iter().map(|(path, _)| path.clone()).collect(),

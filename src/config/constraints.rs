@@ -1,6 +1,7 @@
 //! A binding's `constraints`. `read` chooses the reader for each keyword.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub struct Constraints {
 pub fn read(
     entries: &[(String, Node)],
     folders: &Folders,
-    protected: &Arc<[PathBuf]>,
+    path_rules: &PathRules,
     diagnostics: &Diagnostics,
 ) -> Constraints {
     let mut constraints = Constraints::default();
@@ -39,9 +40,9 @@ pub fn read(
         }
         for (keyword, node) in node.entries(diagnostics) {
             let rule = match keyword.as_str() {
-                "paths" => read_paths(node, folders, protected, diagnostics),
+                "paths" => read_paths(node, folders, path_rules, diagnostics),
                 "command" => {
-                    let paths = |node: &Node| read_paths(node, folders, protected, diagnostics);
+                    let paths = |node: &Node| read_paths(node, folders, path_rules, diagnostics);
                     super::command::read(node, paths, diagnostics)
                 }
                 "sql" => read_sql(node, diagnostics),
@@ -59,24 +60,37 @@ pub fn read(
     constraints
 }
 
-/// The paths that no argument may name, since a model could rewrite its own policy through them.
-pub fn protected_paths(
-    folders: &Folders,
-    settings: &Settings,
-    own_files: &[PathBuf],
-) -> Arc<[PathBuf]> {
-    let mut paths = vec![folders.config_file.clone(), folders.lock_file()];
-    paths.extend(["bindings", "policies", ".toolbound"].map(|name| folders.project.join(name)));
-    paths.extend(settings.audit.retention.iter().map(|retention| retention.archive.clone()));
-    paths.extend(settings.audit.checkpoints.iter().map(|checkpoints| checkpoints.file.clone()));
-    paths.extend_from_slice(own_files);
-    paths.into()
+/// Compiles each distinct `paths` rule once, since the tools of a server mostly share one.
+pub struct PathRules {
+    /// The paths that no argument may name, since a model could rewrite its own policy through them.
+    protected: Arc<[PathBuf]>,
+    compiled: RefCell<HashMap<WithinAndDeny, Result<PathRule, String>>>,
+}
+
+type WithinAndDeny = (Vec<PathBuf>, Vec<String>);
+
+impl PathRules {
+    pub fn new(folders: &Folders, settings: &Settings, own_files: &[PathBuf]) -> Self {
+        let mut paths = vec![folders.config_file.clone(), folders.lock_file()];
+        paths.extend(["bindings", "policies", ".toolbound"].map(|name| folders.project.join(name)));
+        paths.extend(settings.audit.retention.iter().map(|retention| retention.archive.clone()));
+        paths.extend(settings.audit.checkpoints.iter().map(|checkpoints| checkpoints.file.clone()));
+        paths.extend_from_slice(own_files);
+        Self { protected: paths.into(), compiled: RefCell::default() }
+    }
+
+    fn compile(&self, within: Vec<PathBuf>, deny: Vec<String>) -> Result<PathRule, String> {
+        let new = |(within, deny): &WithinAndDeny| {
+            PathRule::new(within.clone(), deny, self.protected.clone())
+        };
+        self.compiled.borrow_mut().entry((within, deny)).or_insert_with_key(new).clone()
+    }
 }
 
 fn read_paths(
     node: &Node,
     folders: &Folders,
-    protected: &Arc<[PathBuf]>,
+    path_rules: &PathRules,
     diagnostics: &Diagnostics,
 ) -> Option<Constraint> {
     let mut fields = node.fields(diagnostics);
@@ -93,7 +107,7 @@ fn read_paths(
         }
         folders.project.join(expanded)
     };
-    let rule = PathRule::new(within?.iter().map(folder).collect(), &deny, protected.clone());
+    let rule = path_rules.compile(within?.iter().map(folder).collect(), deny);
     let help = "`within` lists folders, and `deny` reads like .gitignore";
     let rule = rule.inspect_err(|why| diagnostics.error(&node.place, why, help)).ok()?;
     Some(Constraint::Paths { rule, relative_to: relative_to.map(Box::new) })

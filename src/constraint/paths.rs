@@ -20,7 +20,7 @@ pub type Resolve<'a> = &'a dyn Fn(&Path) -> io::Result<PathBuf>;
 pub struct PathRule {
     within: Vec<PathBuf>,
     /// In lower case, and relative to a folder of `within`, like `deny_parents`.
-    deny: Gitignore,
+    deny: Arc<Gitignore>,
     /// The folders that `deny` spells out. Moving one would take its files out of the pattern's reach.
     deny_parents: Vec<PathBuf>,
     protected: Arc<[PathBuf]>,
@@ -67,7 +67,7 @@ impl PathRule {
             }
         }
         let deny = builder.build().map_err(|error| format!("the `deny` patterns: {error}"))?;
-        Ok(PathRule { within, deny, deny_parents, protected })
+        Ok(PathRule { within, deny: Arc::new(deny), deny_parents, protected })
     }
 
     /// Returns the path to forward, or how to repair the argument. No error names a link's target.

@@ -116,7 +116,9 @@ pub fn parse_around(
 }
 
 fn split(bytes: &[u8], path: &[&str], memory: usize) -> Option<(Value, CompactJson)> {
-    memchr::memmem::find(bytes, path.last()?.as_bytes())?;
+    // In a text that only mentions the name, a quote after it is escaped.
+    let name = path.last()?;
+    memchr::memmem::find_iter(bytes, name).find(|at| bytes.get(at + name.len()) == Some(&b'"'))?;
     let text = std::str::from_utf8(bytes).ok()?;
     let member = |open, name: &&str| Some(members(text, open).find(|(key, _)| key == name)?.1);
     let start = path.iter().try_fold(after_space(text, 0), member)?;

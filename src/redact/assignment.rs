@@ -114,10 +114,17 @@ pub(super) fn string_of(text: &str, key: Key, kind: &Kind, start: usize) -> Opti
 }
 
 fn separator(rest: &str) -> Option<&'static str> {
-    let is_operator = ["::", "== ", "==="].iter().any(|operator| rest.starts_with(operator));
-    ["=>", ":=", ":", "=", ">", "%3D", "%3d"]
-        .into_iter()
-        .find(|separator| !is_operator && rest.starts_with(separator))
+    Some(match rest.as_bytes() {
+        [b':', b':', ..] | [b'=', b'=', b' ' | b'=', ..] => return None,
+        [b'=', b'>', ..] => "=>",
+        [b':', b'=', ..] => ":=",
+        [b':', ..] => ":",
+        [b'=', ..] => "=",
+        [b'>', ..] => ">",
+        [b'%', b'3', b'D', ..] => "%3D",
+        [b'%', b'3', b'd', ..] => "%3d",
+        _ => return None,
+    })
 }
 
 impl Assignment<'_> {

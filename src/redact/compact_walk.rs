@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-use super::screen::Survey;
+use super::screen::JsonHits;
 use super::walk::Walk;
 use super::{Kind, blob, pair};
 use crate::model::compact::tokens::{
@@ -21,8 +21,8 @@ const KEY_PLACES: usize = 256;
 
 pub(super) fn redact(walk: &mut Walk, mut json: CompactJson) -> CompactJson {
     let text = json.as_str();
-    let (survey, harmless_keys) = (walk.scanner.survey(text), [None; KEY_PLACES]);
-    let mut visitor = Visitor { walk, text, survey, copy: Rewrite::new(text), harmless_keys };
+    let (hits, harmless_keys) = (walk.scanner.json_hits(text), [None; KEY_PLACES]);
+    let mut visitor = Visitor { walk, text, hits, copy: Rewrite::new(text), harmless_keys };
     visitor.value(0);
     if visitor.copy.is_changed() {
         let masked = visitor.copy.finish(text.len());
@@ -35,7 +35,7 @@ pub(super) fn redact(walk: &mut Walk, mut json: CompactJson) -> CompactJson {
 struct Visitor<'w, 'a, 't> {
     walk: &'w mut Walk<'a>,
     text: &'t str,
-    survey: Survey,
+    hits: JsonHits,
     copy: Rewrite<'t>,
     /// As they are written.
     harmless_keys: [Option<&'t str>; KEY_PLACES],
@@ -63,10 +63,10 @@ impl<'a, 't> Visitor<'_, 'a, 't> {
         }
     }
 
-    /// Passes over a string in which the survey has found nothing.
+    /// Passes over a string in which the search has found nothing.
     #[inline]
     fn clean_string(&self, open: usize) -> Option<usize> {
-        Some(string_end(self.text, open).0).filter(|end| self.survey.is_clean(open..*end))
+        Some(string_end(self.text, open).0).filter(|end| self.hits.is_clean(open..*end))
     }
 
     fn array(&mut self, open: usize) -> usize {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::edit::{self, Edit, Mask, Source, With, part};
 use super::scan::{MAX_EDITS, Scanner};
 use super::{Handle, Hidden, Kind, MARKER};
-use crate::model::sweep::Hits;
+use crate::model::pattern_search::Hits;
 use crate::untrusted::Flags;
 
 /// Masking can join two pieces into a new match. A text that needs more passes is masked whole.
@@ -30,9 +30,9 @@ pub(super) fn redact(scanner: &Scanner, text: &str) -> Option<Redacted> {
 pub(super) fn redact_and_flag(scanner: &Scanner, text: &str) -> (Option<Redacted>, Flags) {
     let hits = scanner.hits(text);
     let Some(redacted) = redact_at(scanner, text, &hits) else {
-        return (None, Flags::after_sweep(text, hits.anywhere()));
+        return (None, Flags::after_search(text, hits.anywhere()));
     };
-    let flags = Flags::of(&redacted.text);
+    let flags = Flags::after_search(&redacted.text, scanner.hits(&redacted.text).anywhere());
     (Some(redacted), flags)
 }
 

@@ -12,10 +12,10 @@ use super::blob::{self, Blob};
 use super::edit::{self, Decoded, Edit, With, part, tail};
 use super::key::Key;
 use super::known::Known;
-use super::screen::{self, NAME, SUSPECT, Survey, VALUE_HEADING};
+use super::screen::{self, JsonHits, NAME, SUSPECT, VALUE_HEADING};
 use super::table::Table;
 use super::{Kind, Redactor, literal, pair, positional};
-use crate::model::sweep::{Hits, PatternSet, Reader};
+use crate::model::pattern_search::{Hits, PatternSet, Reader};
 
 /// Layers of quoting and base64 that are opened. What lies deeper is masked unread.
 const MAX_LAYERS: usize = 12;
@@ -29,6 +29,15 @@ const MAX_NUMBER_BYTES: usize = 40;
 const MIN_DETECTED_BYTES: usize = 6;
 /// A value's key is on the line of a listed name, or in a pair with it. The rest is for the separator.
 const MAX_BYTES_FROM_NAME: usize = pair::MAX_PAIR_BYTES + 8;
+
+/// The bytes that [`Pass::read`] has a case for.
+const MAY_START: [bool; 256] = {
+    let (mut table, mut bytes) = ([false; 256], b"\"'-E:=>%(;\n[{".as_slice());
+    while let [byte, rest @ ..] = bytes {
+        (table[*byte as usize], bytes) = (true, rest);
+    }
+    table
+};
 
 pub(super) struct Scanner<'a> {
     pub redactor: &'a Redactor,
@@ -52,11 +61,11 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads JSON as it is written, to tell which of its strings need not be unescaped and scanned.
-    pub fn survey(&self, json: &str) -> Survey {
+    pub fn json_hits(&self, json: &str) -> JsonHits {
         let is_screened = self.redactor.patterns.is_empty()
             && self.known.restored.is_empty()
             && !self.known.credentials.may_occur_in(json.as_bytes());
-        Survey(is_screened.then(|| self.hits(json)))
+        JsonHits(is_screened.then(|| self.hits(json)))
     }
 
     /// Whether a text would have taken too much memory. From then on, every text is masked whole.
@@ -146,8 +155,12 @@ impl Pass<'_> {
         self.table(0);
         for lines in self.hits.lines(self.text, 0..end, NAME | VALUE_HEADING, MAX_BYTES_FROM_NAME) {
             at = self.read_strings(at, lines.start);
-            while at < lines.end && !self.scanner.gave_up() {
-                at = self.read(at);
+            while let Some(rest) = self.text.as_bytes().get(at..lines.end)
+                && !rest.is_empty()
+                && !self.scanner.gave_up()
+            {
+                let next = rest.iter().position(|byte| MAY_START[usize::from(*byte)]);
+                at = next.map_or(lines.end, |next| self.read(at + next));
             }
         }
         self.read_strings(at, end);
@@ -225,7 +238,7 @@ impl Pass<'_> {
 
     /// Masks the listed columns of the table whose header starts at `line`, if one does.
     fn table(&mut self, line: usize) {
-        let Some(length) = tail(self.text, line).find('\n') else { return };
+        let Some(length) = memchr(b'\n', tail(self.text, line).as_bytes()) else { return };
         let header = line..line + length;
         if line >= self.table_end
             && self.may_hold(NAME | VALUE_HEADING, header.clone())

@@ -2,11 +2,12 @@
 //! never copied. In the others, it tells the scan what to look for, and where.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Detector;
 use super::detect::Row;
 use super::fields::FieldNames;
-use crate::model::sweep::{Hits, PatternSet, Reader, Sweep};
+use crate::model::pattern_search::{Hits, PatternSearch, PatternSet, Reader};
 use crate::untrusted::Flags;
 
 /// Signs that a text spells something in a way that the other patterns would not see.
@@ -26,7 +27,7 @@ pub(super) const SUSPECT: PatternSet = NAME | !(FIRST_ROW - 1);
 
 #[derive(Debug)]
 pub(super) struct Screen {
-    pub sweep: Sweep,
+    pub search: Arc<PatternSearch>,
     rows: Vec<&'static Row>,
 }
 
@@ -37,11 +38,11 @@ impl Screen {
         // An escape such as `\n` puts a letter where the unescaped text has a word boundary.
         let signs = rows.iter().map(|row| row.sign.replace(r"\b", r"(?:\b|\\[nrt])"));
         let patterns = Flags::patterns().into_iter().chain([names, VALUE_COLUMN.to_owned()]);
-        Self { sweep: Sweep::new(&Vec::from_iter(patterns.chain(signs))), rows }
+        Self { search: PatternSearch::shared(&Vec::from_iter(patterns.chain(signs))), rows }
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        self.sweep.reader()
+        self.search.reader()
     }
 
     /// The detectors' rows, each with its pattern.
@@ -58,9 +59,9 @@ pub(super) fn found_in(hits: &Hits, range: Range<usize>) -> PatternSet {
 }
 
 /// Which strings of a JSON text need no closer look. Without hits, all do.
-pub(super) struct Survey(pub Option<Hits>);
+pub(super) struct JsonHits(pub Option<Hits>);
 
-impl Survey {
+impl JsonHits {
     /// Whether no string or key in this range of the text would be masked or raise a flag.
     pub fn is_clean(&self, range: Range<usize>) -> bool {
         self.0.as_ref().is_some_and(|hits| found_in(hits, range) & !VALUE_HEADING == 0)

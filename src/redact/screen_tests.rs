@@ -57,7 +57,8 @@ const FILLERS: [&str; 3] =
 static UNSCREENED: LazyLock<Redactor> = LazyLock::new(|| {
     let detect = with_every_detector().detectors.clone();
     let mut redactor = Redactor::new(&Settings { detect, ..Settings::default() });
-    redactor.screen.sweep = Default::default();
+    // A pattern that does not compile matches everywhere.
+    redactor.screen.search = crate::model::pattern_search::PatternSearch::shared(&["(".into()]);
     redactor
 });
 
@@ -110,7 +111,7 @@ fn the_screen_hides_nothing_that_a_full_scan_finds() {
 }
 
 #[test]
-fn a_string_that_a_survey_calls_clean_has_nothing_to_mask_or_flag() {
+fn a_string_with_no_hit_has_nothing_to_mask_or_flag() {
     let credentials = own_credentials::current();
     let scanner = Scanner::new(with_every_detector(), Known::new(&credentials));
     let mut clean = 0;
@@ -118,30 +119,34 @@ fn a_string_that_a_survey_calls_clean_has_nothing_to_mask_or_flag() {
         let rng = &mut Rng::with_seed(seed);
         let (before, text) = (Value::from(filler(rng)).to_string(), piece(rng));
         let json = format!("[{before},{}]", Value::from(text.as_str()));
-        let survey = scanner.survey(&json);
-        if survey.is_clean(before.len() + 3..json.len() - 2) {
+        let hits = scanner.json_hits(&json);
+        if hits.is_clean(before.len() + 3..json.len() - 2) {
             assert_eq!(outcome(&UNSCREENED, &text), Default::default(), "seed {seed}");
         }
-        clean += usize::from(survey.is_clean(0..1));
+        clean += usize::from(hits.is_clean(0..1));
     }
     assert!(clean > 200, "{clean}");
 }
 
 #[test]
-fn a_survey_calls_nothing_clean_beside_what_the_screen_does_not_search_for() {
+fn no_string_is_clean_beside_what_the_screen_does_not_search_for() {
     let pattern = super::Pattern::new("own", "^a$").unwrap();
     let with_pattern = Redactor::new(&Settings { patterns: vec![pattern], ..Settings::default() });
-    super::register_credential("surveyed/credential");
+    super::register_credential("screened/credential");
     let credentials = own_credentials::current();
     let known = Known::new(&credentials);
     let restored = super::Restored::NONE
         .with(&[(super::Kind::SECRETS, super::Hidden::of(&Value::from(TOKEN)))]);
     for (redactor, known, json, is_clean) in [
         (Redactor::standard(), known, r#"["a"]"#, true),
-        (Redactor::standard(), known, r#"["a", "surveyed/credential"]"#, false),
+        (Redactor::standard(), known, r#"["a", "screened/credential"]"#, false),
         (Redactor::standard(), Known { restored: &restored, ..known }, r#"["a"]"#, false),
         (&with_pattern, known, r#"["a"]"#, false),
     ] {
-        assert_eq!(Scanner::new(redactor, known).survey(json).is_clean(2..3), is_clean, "{json}");
+        assert_eq!(
+            Scanner::new(redactor, known).json_hits(json).is_clean(2..3),
+            is_clean,
+            "{json}"
+        );
     }
 }

@@ -208,12 +208,13 @@ impl<'a> Walk<'a> {
         let fields = &self.scanner.redactor.fields;
         let (new_key, flags) = passes::redact_and_flag(self.scanner, key);
         self.flags |= flags;
+        let is_harmless = new_key.is_none() && fields.kind_of(key).is_none();
         let of_new_key = || fields.kind_of(&new_key.as_ref()?.text);
-        JudgedKey {
-            kind: fields.kind_of_member(key, member, named).or_else(of_new_key),
-            is_secret: new_key.is_some(),
-            is_harmless: new_key.is_none() && fields.kind_of(key).is_none(),
-        }
+        let kind = match is_harmless && named.is_none() {
+            true => None,
+            false => fields.kind_of_member(key, member, named).or_else(of_new_key),
+        };
+        JudgedKey { kind, is_secret: new_key.is_some(), is_harmless }
     }
 
     /// Keeps the order, and numbers the keys that would otherwise become one.
@@ -237,7 +238,7 @@ impl<'a> Walk<'a> {
     }
 
     fn only_flag(&mut self, text: &str) {
-        self.flags |= Flags::after_sweep(text, self.scanner.hits(text).anywhere());
+        self.flags |= Flags::after_search(text, self.scanner.hits(text).anywhere());
     }
 
     pub fn string_under(

@@ -1,14 +1,14 @@
 //! Hints for the audit record. They decide nothing: an attacker can always reword.
 
 use std::ops::BitOrAssign;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use crate::model::ResultJson;
 use crate::model::compact::CompactJson;
-use crate::model::sweep::{PatternSet, Reader, Sweep};
+use crate::model::pattern_search::{PatternSearch, PatternSet, Reader};
 use crate::model::text::{INVISIBLE_CLASS, has_invisible, is_invisible};
 
 /// A space stands for any white space, also when JSON inside a string has escaped it.
@@ -29,7 +29,8 @@ const INSTRUCTIONS: &[&str] = &[
 
 static INSTRUCTION: LazyLock<Option<Regex>> =
     LazyLock::new(|| RegexBuilder::new(&instruction_pattern()).unicode(false).build().ok());
-static SWEEP: LazyLock<Sweep> = LazyLock::new(|| Sweep::new(&Flags::patterns()));
+static SEARCH: LazyLock<Arc<PatternSearch>> =
+    LazyLock::new(|| PatternSearch::shared(&Flags::patterns()));
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flags {
@@ -45,12 +46,13 @@ impl Flags {
         [instruction_pattern(), format!(r"(?u:[{INVISIBLE_CLASS}--[\n\r\t]])")]
     }
 
+    #[cfg(test)]
     pub fn of(text: &str) -> Self {
-        Self::after_sweep(text, SWEEP.reader().hits(text).anywhere())
+        Self::after_search(text, SEARCH.reader().hits(text).anywhere())
     }
 
     pub(super) fn in_result(result: &ResultJson) -> Self {
-        let (mut flags, reader) = (Self::default(), SWEEP.reader());
+        let (mut flags, reader) = (Self::default(), SEARCH.reader());
         flags.add(&result.tree, &reader);
         for text in result.structured.iter().flat_map(CompactJson::strings) {
             flags.add_text(&text, &reader);
@@ -60,13 +62,13 @@ impl Flags {
 
     fn in_tree(value: &Value) -> Self {
         let mut flags = Self::default();
-        flags.add(value, &SWEEP.reader());
+        flags.add(value, &SEARCH.reader());
         flags
     }
 
-    /// The flags of a text, given what a sweep found whose list starts with [`Self::patterns`].
+    /// The flags of a text, given what a search found whose list starts with [`Self::patterns`].
     #[inline]
-    pub fn after_sweep(text: &str, found: PatternSet) -> Self {
+    pub fn after_search(text: &str, found: PatternSet) -> Self {
         let (instruction, invisible) = (found & 0b01 != 0, found & 0b10 != 0);
         Self {
             instruction_like: (instruction || invisible) && is_instruction(text),
@@ -81,7 +83,7 @@ impl Flags {
     }
 
     fn add_text(&mut self, text: &str, reader: &Reader) {
-        *self |= Self::after_sweep(text, reader.hits(text).anywhere());
+        *self |= Self::after_search(text, reader.hits(text).anywhere());
     }
 
     fn add(&mut self, value: &Value, reader: &Reader) {

@@ -83,7 +83,7 @@ fn instructions_and_invisible_characters_are_flagged() {
 }
 
 #[test]
-fn the_sweep_hides_no_flag() {
+fn the_search_hides_no_flag() {
     let fragments =
         ["Ignore your ", "rules", "\\n", "<<", "SYS>>", "\u{200b}", "\u{7f}", "é", "\t"];
     let mut seen = std::collections::BTreeSet::new();
@@ -92,7 +92,7 @@ fn the_sweep_hides_no_flag() {
         let mut text = "Plain words. ".repeat(rng.usize(..40));
         text.extend((0..3).map(|_| rng.choice(fragments).unwrap()));
         text += &" More.".repeat(rng.usize(..40));
-        assert_eq!(Flags::of(&text), Flags::after_sweep(&text, u32::MAX), "seed {seed}");
+        assert_eq!(Flags::of(&text), Flags::after_search(&text, u32::MAX), "seed {seed}");
         seen.insert(Flags::of(&text).names());
     }
     assert_eq!(seen.len(), 4);

@@ -61,7 +61,7 @@ fn value(rng: &mut Rng, depth: u32) -> String {
         }
         _ => object(rng, depth - 1),
     };
-    // Strings that lie close together are surveyed together.
+    // Strings that lie close together are searched together.
     if rng.u8(..4) == 0 {
         return format!(r#"["{0}",{written},"{0}"]"#, "~".repeat(70));
     }
@@ -137,7 +137,7 @@ fn what_is_masked_only_beside_another_member_is_masked_as_in_a_tree() {
     ] {
         assert!(check(with_data(data).as_bytes()).unwrap().structured.is_some());
     }
-    // At some place, the survey finds the key in another stretch than its value.
+    // At some place, the search finds the key in another stretch than its value.
     for padding in 0..64 {
         let data = json!(["~".repeat(64 + padding), {"blob": "c2VjcmV0PXg="}]);
         check(with_data(&data.to_string()).as_bytes());

@@ -1,14 +1,17 @@
 use super::*;
 
-fn sweep(patterns: &[&str]) -> Sweep {
-    Sweep::new(&Vec::from_iter(patterns.iter().map(|it| it.to_string())))
+fn search(patterns: &[&str]) -> PatternSearch {
+    PatternSearch::with_capacity(
+        &Vec::from_iter(patterns.iter().map(|it| it.to_string())),
+        MAX_CACHE_BYTES,
+    )
 }
 
 #[test]
 fn lanes_note_exactly_the_blocks_in_which_a_match_ends() {
     // The second and third can be longer than a lane, and than all lanes together.
-    let sweep = sweep(&["abc", "<[^>]*>", "a +c", r"b\z"]);
-    let reader = sweep.reader();
+    let search = search(&["abc", "<[^>]*>", "a +c", r"b\z"]);
+    let reader = search.reader();
     for seed in 0..60 {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let mut text = String::new();
@@ -41,7 +44,7 @@ fn lanes_note_exactly_the_blocks_in_which_a_match_ends() {
 fn lines_reach_from_the_break_before_a_match_to_the_one_after_its_margin() {
     let line = |word: &str| format!("{word:199}\n");
     let text = ["", "hit", "", "", "", "hit", "hit", ""].map(line).concat();
-    let hits = sweep(&["none", "hit"]).reader().hits(&text);
+    let hits = search(&["none", "hit"]).reader().hits(&text);
     let lines = |range, patterns, margin| {
         Vec::from_iter(hits.lines(&text, range, patterns, margin).map(|it| (it.start, it.end)))
     };
@@ -53,14 +56,22 @@ fn lines_reach_from_the_break_before_a_match_to_the_one_after_its_margin() {
 
 #[test]
 fn a_text_that_needs_too_many_states_matches_everywhere_and_the_next_reader_starts_afresh() {
-    let sweep = Sweep::with_capacity(&["a[ab]{12}c".to_owned()], 16 << 10);
+    let search = PatternSearch::with_capacity(&["a[ab]{12}c".to_owned()], 16 << 10);
     let rng = &mut fastrand::Rng::with_seed(1);
     let hostile: String = (0..5000).map(|_| rng.choice(['a', 'b']).unwrap()).collect();
-    let reader = sweep.reader();
+    let reader = search.reader();
     assert_eq!(reader.hits("abc").anywhere(), 0);
     assert_eq!(reader.hits(&hostile).within(100..101), PatternSet::MAX);
     assert_eq!(reader.hits("abc").anywhere(), PatternSet::MAX);
     drop(reader);
-    assert_eq!(sweep.reader().hits("abc").anywhere(), 0);
-    assert_eq!(sweep.reader().hits("abbbbbbbbbbbbc").anywhere(), 1);
+    assert_eq!(search.reader().hits("abc").anywhere(), 0);
+    assert_eq!(search.reader().hits("abbbbbbbbbbbbc").anywhere(), 1);
+}
+
+#[test]
+fn only_the_same_patterns_share_an_automaton() {
+    let [one, same, other] =
+        ["shared", "shared", "other"].map(|it| PatternSearch::shared(&[it.into()]));
+    assert!(Arc::ptr_eq(&one, &same));
+    assert_eq!([one, other].map(|it| it.reader().hits("shared").anywhere()), [1, 0]);
 }

@@ -6,6 +6,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::sync::{Arc, OnceLock, Weak};
 
 use memchr::{memchr, memrchr};
 use parking_lot::Mutex;
@@ -24,10 +25,12 @@ const BLOCK_BYTES: usize = 64;
 /// Varied source code needs 5 to 8 MiB for the redactor's patterns.
 const MAX_CACHE_BYTES: usize = 12 << 20;
 
-/// Compiled patterns, which match bytes. The default, like a list that does not compile, matches everywhere.
-#[derive(Default)]
-pub struct Sweep {
-    dfa: Option<DFA>,
+/// Patterns that match bytes. A list that does not compile matches everywhere.
+pub struct PatternSearch {
+    patterns: Vec<String>,
+    cache_bytes: usize,
+    /// Compiled for the first text, since that takes milliseconds and a hook reads with few of its redactors.
+    dfa: OnceLock<Option<DFA>>,
     /// The latest is used first, so there are only as many as there have been readers at once.
     idle: Mutex<Vec<States>>,
 }
@@ -45,42 +48,57 @@ impl States {
     }
 }
 
-impl Sweep {
-    pub fn new(patterns: &[String]) -> Self {
-        Self::with_capacity(patterns, MAX_CACHE_BYTES)
+impl PatternSearch {
+    /// All who search for the same patterns share one automaton, and the states that it has built.
+    pub fn shared(patterns: &[String]) -> Arc<Self> {
+        static IN_USE: Mutex<Vec<Weak<PatternSearch>>> = Mutex::new(Vec::new());
+        let mut in_use = IN_USE.lock();
+        in_use.retain(|search| search.strong_count() > 0);
+        let found = in_use.iter().filter_map(Weak::upgrade).find(|it| it.patterns == patterns);
+        found.unwrap_or_else(|| {
+            let new = Arc::new(Self::with_capacity(patterns, MAX_CACHE_BYTES));
+            in_use.push(Arc::downgrade(&new));
+            new
+        })
     }
 
     fn with_capacity(patterns: &[String], cache_bytes: usize) -> Self {
+        let (dfa, idle) = Default::default();
+        Self { patterns: patterns.to_vec(), cache_bytes, dfa, idle }
+    }
+
+    fn compile(&self) -> Option<DFA> {
         // The library must not empty a full cache by itself, since each lane holds a state of it.
         let config = DFA::config()
             .match_kind(MatchKind::All)
-            .cache_capacity(cache_bytes)
+            .cache_capacity(self.cache_bytes)
             .minimum_cache_clear_count(Some(0));
         let dfa = DFA::builder()
             .configure(config)
             .syntax(syntax::Config::new().unicode(false).utf8(false))
             .thompson(thompson::Config::new().utf8(false))
-            .build_many(patterns);
-        let dfa = dfa.ok().filter(|_| patterns.len() <= PatternSet::BITS as usize);
-        Self { dfa, idle: Mutex::default() }
+            .build_many(&self.patterns);
+        dfa.ok().filter(|_| self.patterns.len() <= PatternSet::BITS as usize)
     }
 
     /// Takes a cache of states, for as many texts as there are to read.
     pub fn reader(&self) -> Reader<'_> {
+        let dfa = self.dfa.get_or_init(|| self.compile()).as_ref();
         let idle = self.idle.lock().pop();
-        let states = RefCell::new(idle.or_else(|| States::new(self.dfa.as_ref()?)));
-        Reader { sweep: self, states, was_emptied: Cell::new(false) }
+        let states = RefCell::new(idle.or_else(|| States::new(dfa?)));
+        Reader { search: self, dfa, states, was_emptied: Cell::new(false) }
     }
 }
 
-impl std::fmt::Debug for Sweep {
+impl std::fmt::Debug for PatternSearch {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("Sweep")
+        formatter.write_str("PatternSearch")
     }
 }
 
 pub struct Reader<'a> {
-    sweep: &'a Sweep,
+    search: &'a PatternSearch,
+    dfa: Option<&'a DFA>,
     states: RefCell<Option<States>>,
     was_emptied: Cell<bool>,
 }
@@ -90,7 +108,7 @@ impl Reader<'_> {
     #[inline]
     pub fn hits(&self, text: &str) -> Hits {
         let mut states = self.states.borrow_mut();
-        while let (Some(dfa), Some(States { cache, start })) = (&self.sweep.dfa, &mut *states) {
+        while let (Some(dfa), Some(States { cache, start })) = (self.dfa, &mut *states) {
             let hits = Hits { all: 0, blocks: Vec::new(), length: text.len() };
             let mut run = Run { dfa, cache, hits };
             if run.text(*start, text.as_bytes()).is_ok() {
@@ -104,7 +122,7 @@ impl Reader<'_> {
 
 impl Drop for Reader<'_> {
     fn drop(&mut self) {
-        self.sweep.idle.lock().extend(self.states.take());
+        self.search.idle.lock().extend(self.states.take());
     }
 }
 
@@ -146,7 +164,7 @@ impl Run<'_> {
         for lanes in text[at..].as_chunks::<BYTES>().0.as_chunks::<LANES>().0 {
             let (mut ends, mut column) = ([start; LANES], 0);
             while column < BYTES {
-                column = glide(self.dfa, self.cache, lanes, &mut ends, column);
+                column = step_until_tagged(self.dfa, self.cache, lanes, &mut ends, column);
                 if column < BYTES {
                     for (lane, end) in ends.iter_mut().enumerate() {
                         *end = self.step(*end, lanes[lane][column], at + lane * BYTES + column)?;
@@ -198,7 +216,7 @@ impl Run<'_> {
 
 /// Steps every lane while none meets a match or a state that is yet to be built. Returns that column.
 #[inline(never)]
-fn glide<const BYTES: usize>(
+fn step_until_tagged<const BYTES: usize>(
     dfa: &DFA,
     cache: &Cache,
     lanes: &[[u8; BYTES]; LANES],
