@@ -44,7 +44,7 @@ FILTERS = [
 ]  # fmt: skip
 
 
-def statements(records: int, written_time: str) -> list[str]:
+def entries(records: int, written_time: str) -> str:
     """The entries carry no hashes, and their bodies have only the fields that a record needs."""
     step = YEAR_MS // records
     first = int(time.time() * 1000) - step * records
@@ -61,20 +61,15 @@ def statements(records: int, written_time: str) -> list[str]:
         || '","context":{{"run":"' || run_key || '"}},"request_id":"r","shadow":false,'
         || '"policy_revision":"p","input_hash":"i","status":"unknown","attempts":1,"flags":[]}}'"""
     span = "CASE WHEN (id + later) % 1000 = 0 THEN {} END"
-    return [
-        f"""{numbers} INSERT INTO audit_index
-            SELECT 2 * n + 1, 2 * n + 1, {", ".join(CALL.values())}, NULL
-            FROM (SELECT m + k AS n, {records // 2} AS half FROM many CROSS JOIN few) calls
-            ORDER BY n""",
-        f"""INSERT INTO audit SELECT id + later, 'root', id + later, at,
-            CASE later WHEN 0 THEN 'call' ELSE 'update' END, 'aud_' || (10000000000 + id),
-            NULL, NULL, NULL,
-            CASE later WHEN 0 THEN {call} ELSE '{{"status":"' || status || '","latency_ms":1}}' END,
-            'mac', {span.format(f"at - 499 * {step}")}, {span.format("at")}
-            FROM (SELECT *, {first} + id / 2 * {step} AS at FROM audit_index) calls
-            CROSS JOIN (SELECT 0 AS later UNION ALL SELECT 1) entries""",
-        "INSERT INTO audit_indexed SELECT max(id), 'mac' FROM audit",
-    ]
+    columns = ", ".join(f"{value} AS {name}" for name, value in CALL.items())
+    return f"""{numbers} INSERT INTO audit SELECT id + later, 'root', id + later, at,
+        CASE later WHEN 0 THEN 'call' ELSE 'update' END, 'aud_' || (10000000000 + id),
+        NULL, NULL, NULL,
+        CASE later WHEN 0 THEN {call} ELSE '{{"status":"' || status || '","latency_ms":1}}' END,
+        'mac', {span.format(f"at - 499 * {step}")}, {span.format("at")}
+        FROM (SELECT 2 * n + 1 AS id, {first} + n * {step} AS at, {columns}
+            FROM (SELECT m + k AS n, {records // 2} AS half FROM many CROSS JOIN few) numbers) calls
+        CROSS JOIN (SELECT 0 AS later UNION ALL SELECT 1) entries"""
 
 
 def fill(project: Project, database: Postgres | None, records: int) -> None:
@@ -88,9 +83,8 @@ def fill(project: Project, database: Postgres | None, records: int) -> None:
                 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"""
             indexes = """SELECT indexname, indexdef FROM pg_indexes
                 WHERE tablename LIKE 'audit%' AND indexname NOT LIKE '%pkey'"""
-            before = [f"ALTER TABLE {table} SET UNLOGGED" for table in ("audit", "audit_index")]
-            # Autovacuum would have done this along the way.
-            after = ["VACUUM ANALYZE"]
+            before = [f"ALTER TABLE {table} SET UNLOGGED" for table in ("audit", "audit_postings")]
+            after = ["ANALYZE"]
         else:
             store = sqlite3.connect(project.store, isolation_level=None)
             ends.callback(store.close)
@@ -104,7 +98,7 @@ def fill(project: Project, database: Postgres | None, records: int) -> None:
         before += ["DELETE FROM audit", *(f"DROP INDEX {name}" for name, _ in found)]
         for statement in [
             *before,
-            *statements(records, moment),
+            entries(records, moment),
             *(sql for _, sql in found),
             *after,
         ]:
@@ -143,6 +137,12 @@ def examine(scene: Stage, database: Postgres | None, records: int) -> None:
     project = Project(scene, settings, [binding("read", upstream="child")], operators=operators)
     project.env["TOOLBOUND_OPERATOR_KEY"] = key(1)
     fill(project, database, records)
+    began = time.monotonic()
+    project.run("audit", "list", "--caller", "none")
+    print(f"the index was made in {time.monotonic() - began:.0f} s\n", flush=True)
+    if database:
+        # Autovacuum would have done this along the way.
+        database.rows("VACUUM ANALYZE")
     url = project.serve().admin_url
     print("| Filter | Records | `/api/audit`, ms | Records | `audit list`, ms |")
     print("|---|--:|--:|--:|--:|")

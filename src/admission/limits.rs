@@ -40,17 +40,19 @@ impl SpendKeys {
 }
 
 impl Key {
-    /// The bucket's total, and whether the item is already in it.
+    /// The bucket's total, and whether the item is already in it. `None` as for [`spends::total`].
     fn read(
         &self,
         tx: &mut Tx,
         window: Duration,
         low_enough: Decimal,
-    ) -> StoreResult<(Decimal, bool)> {
-        let spent = spends::total(tx, &self.bucket, window, low_enough)?;
+    ) -> StoreResult<Option<(Decimal, bool)>> {
+        let Some(spent) = spends::total(tx, &self.bucket, window, low_enough)? else {
+            return Ok(None);
+        };
         let counted =
             self.item.as_ref().map(|item| spends::has_item(tx, &self.bucket, item)).transpose()?;
-        Ok((spent, counted == Some(true)))
+        Ok(Some((spent, counted == Some(true))))
     }
 }
 
@@ -63,16 +65,25 @@ pub struct Charge {
     total: Decimal,
 }
 
+pub enum Limits {
+    Fit(Vec<Charge>),
+    Refused(Objection),
+    /// A slice of expired spends was dropped, and more must go before the call can be judged.
+    Unknown,
+}
+
 /// Checks every limit. One with `require_approval` adds that to the plan; one in shadow is only noted.
 pub fn check(
     tx: &mut Tx,
     plan: &mut Plan,
     keys: Vec<SpendKeys>,
     shadowed: &mut Option<Objection>,
-) -> StoreResult<Result<Vec<Charge>, Objection>> {
+) -> StoreResult<Limits> {
     let (mut charges, mut needs) = (Vec::new(), Vec::new());
     for (spend, keys) in plan.spends().iter().zip(keys) {
-        let (charge, excess) = Charge::of(tx, spend, keys)?;
+        let Some((charge, excess)) = Charge::of(tx, spend, keys)? else {
+            return Ok(Limits::Unknown);
+        };
         if excess > Decimal::ZERO {
             let mut objection = spend.objection();
             match &spend.limit.approval {
@@ -94,14 +105,14 @@ pub fn check(
                     objection.failure.retryable = wait.is_some();
                     objection.failure.retry_after_ms =
                         wait.map(|wait| (wait.as_millis() as u64).max(1));
-                    return Ok(Err(with_next_step(objection, spend, tx.now, wait)));
+                    return Ok(Limits::Refused(with_next_step(objection, spend, tx.now, wait)));
                 }
             }
         }
         charges.push(charge);
     }
     plan.require_approvals(needs);
-    Ok(Ok(charges))
+    Ok(Limits::Fit(charges))
 }
 
 fn with_next_step(
@@ -124,7 +135,7 @@ fn with_next_step(
 impl Charge {
     /// Gives the charge, and by how much it would pass the limit. An item that is already counted
     /// always fits.
-    fn of(tx: &mut Tx, spend: &Spend, keys: SpendKeys) -> StoreResult<(Self, Decimal)> {
+    fn of(tx: &mut Tx, spend: &Spend, keys: SpendKeys) -> StoreResult<Option<(Self, Decimal)>> {
         let Spend { window, amount, .. } = *spend;
         let charge = |Key { bucket, item }, total| Self { bucket, window, amount, item, total };
         // With two buckets to add up, both totals must be exact.
@@ -133,20 +144,23 @@ impl Charge {
         } else {
             spend.limit.max.saturating_sub(amount)
         };
-        let (spent, counted) = keys.meaning.read(tx, window, low_enough)?;
+        let Some((spent, counted)) = keys.meaning.read(tx, window, low_enough)? else {
+            return Ok(None);
+        };
         if counted {
-            return Ok((charge(keys.meaning, spent), Decimal::ZERO));
+            return Ok(Some((charge(keys.meaning, spent), Decimal::ZERO)));
         }
         let total = spent.saturating_add(amount);
         let mut excess = total - spend.limit.max;
         if let Some(spelling) = keys.spelling {
             match spelling.read(tx, window, low_enough)? {
-                (spent, true) => return Ok((charge(spelling, spent), Decimal::ZERO)),
+                None => return Ok(None),
+                Some((spent, true)) => return Ok(Some((charge(spelling, spent), Decimal::ZERO))),
                 _ if spelling.bucket == keys.meaning.bucket => {}
-                (spent, false) => excess = excess.saturating_add(spent),
+                Some((spent, false)) => excess = excess.saturating_add(spent),
             }
         }
-        Ok((charge(keys.meaning, total), excess))
+        Ok(Some((charge(keys.meaning, total), excess)))
     }
 
     pub fn store(&self, tx: &mut Tx, audit_id: &str) -> StoreResult<()> {

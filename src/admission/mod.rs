@@ -23,13 +23,13 @@ pub use receipt::{CallEnd, Receipt};
 
 use self::approval::{Approval, TicketKeys};
 use self::idempotency::{EarlierCall, KeyLookup};
-use self::limits::SpendKeys;
+use self::limits::{Limits, SpendKeys};
 use self::restored::RestoredValues;
 use crate::audit::{Outcome, Record, RecordedDecision, Status, clean};
 use crate::model::{Caller, ErrorType, Executed, Failure, Object, StoreKey};
 use crate::policy::{
     ArgumentTexts, CallIds, Decision, History, KillsAndGrants, NewValue, Objection, Plan, Purpose,
-    Run, Verdict,
+    Run, Spend, Verdict,
 };
 use crate::redact::MARKER;
 use crate::snapshot::Snapshot;
@@ -63,7 +63,8 @@ pub enum Admission {
     Permitted(Box<(Permit, Receipt)>),
     /// The store's facts are not those that the decision read: decide again on these.
     Stale(KillsAndGrants, History),
-    /// The kills changed during the commit, and nothing was recorded: admit the call again.
+    /// Nothing was recorded, since the kills changed during the commit or a limit still has expired
+    /// spends to drop: admit the call again.
     Outdated,
     /// The ticket with this id needs the arguments: admit the call again, to seal them for it.
     NeedsSealedArguments(String),
@@ -127,9 +128,10 @@ pub fn admit(
     let has_effect = plan.is_some_and(|plan| plan.binding().writes());
     let key_scope = keys.lookup.as_ref().map(|lookup| lookup.scope.meaning.clone());
     let durability = if has_effect { Durability::Synced } else { Durability::Committed };
-    // A limit's window may have many spends to drop, and a ticket holds the arguments.
+    // Refusing a distinct item reads the whole window, and a ticket holds the arguments.
+    let is_plain = |spend: &Spend| spend.item.is_none() && spend.limit.approval.is_none();
     let is_brief = keys.restored.is_none()
-        && plan.is_none_or(|plan| plan.spends().is_empty() && plan.needs().is_empty());
+        && plan.is_none_or(|plan| plan.spends().iter().all(is_plain) && plan.needs().is_empty());
     let locks = match store.has_replicas() {
         true => locks::needed(&request, &decision, &keys),
         false => Locks::Store,
@@ -221,8 +223,9 @@ impl AdmissionRequest {
             EarlierCall::Done(key) => return self.replay(tx, &plan, key),
         };
         let charges = match limits::check(tx, &mut plan, keys.spends, &mut shadowed)? {
-            Ok(charges) => charges,
-            Err(objection) => return self.refuse(tx, objection),
+            Limits::Fit(charges) => charges,
+            Limits::Refused(objection) => return self.refuse(tx, objection),
+            Limits::Unknown => return Ok(Admission::Outdated),
         };
         if let Some(request) = plan.uninspected() {
             return Ok(Admission::NeedsInspection(request.clone()));

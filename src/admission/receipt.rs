@@ -17,6 +17,8 @@ use crate::store::{
 };
 
 const REFUND_RETRY: Duration = Duration::from_secs(1);
+/// Storing a longer answer would hold up the other calls on its thread.
+const MAX_BRIEF_ANSWER_BYTES: usize = 32 << 10;
 
 /// What an admitted call has used up, so that it can be given back if the call never leaves.
 pub struct Receipt {
@@ -91,12 +93,12 @@ impl Receipt {
 
     /// What recording the outcome asks of the store.
     pub fn hints(&self, ending: &CallEnd) -> JobHints {
-        let key_scope = self.key_entry.as_ref().map(|it| it.scope.clone());
         let locks = match ending {
             CallEnd::NeverLeft => self.locks.clone(),
-            _ => Locks::rows(key_scope.as_deref()),
+            _ => Locks::rows(self.key_entry.as_ref().map(|it| it.scope.as_str())),
         };
-        JobHints { locks, key_scope, is_brief: true }
+        let is_long = matches!(ending, CallEnd::Answered(Some(it)) if it.digest.bytes > MAX_BRIEF_ANSWER_BYTES);
+        JobHints { locks, key_scope: None, is_brief: !is_long }
     }
 
     /// Records the outcome. It may be tried again after a commit whose answer was lost, and gives
@@ -152,13 +154,7 @@ impl Receipt {
                 CallEnd::Answered(answer) => (KeyState::Done, answer.as_ref()),
                 CallEnd::Unknown => (KeyState::Unknown, None),
             };
-            // An operator may have settled the key meanwhile, and another call may have taken it.
-            if idempotency_keys::get(tx, &key_entry.scope)?
-                .is_none_or(|stored| stored.audit_id == key_entry.audit_id)
-            {
-                let ended = IdempotencyKey { state, ..*key_entry.clone() };
-                idempotency_keys::save(tx, &ended, answer)?;
-            }
+            idempotency_keys::end(tx, key_entry, state, answer)?;
         }
         if !matches!(ending, CallEnd::NeverLeft) {
             return Ok(());

@@ -40,7 +40,7 @@ pub fn count_denial(
             _ => (KillScope::Caller, caller, "denials"),
         };
         let bucket = format!(":{}", tx.key.hash(counted, &[&policy.name, name]));
-        let count = spends::total(tx, &bucket, policy.per, Decimal::ZERO)? + Decimal::ONE;
+        let count = spends::exact_total(tx, &bucket, policy.per)? + Decimal::ONE;
         if count < Decimal::from(policy.denials) {
             spends::add(tx, (&bucket, policy.per), &record.audit_id, (Decimal::ONE, None), count)?;
             continue;

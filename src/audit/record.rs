@@ -1,11 +1,11 @@
 //! What the audit record says of a call, and of an operator's action.
 
-use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::json::json_text;
 use crate::model::text::shorten;
+use crate::model::tree::weight_of;
 use crate::model::{ErrorType, Object, Risk, SideEffect, StoreKey, Tier, Timestamp, named};
 use crate::redact::Redactor;
 
@@ -15,6 +15,8 @@ const MAX_VALUE_BYTES: usize = 16 << 10;
 const MAX_VALUES_BYTES: usize = 32 << 10;
 const MAX_VALUES: usize = 100;
 const MAX_NAME_BYTES: usize = 256;
+/// As JSON, a value takes at most this many times its weight.
+const MAX_ESCAPE_BYTES: usize = 6;
 
 /// One call. It is stored as its first entry and the updates that follow it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -142,8 +144,30 @@ pub struct Action {
 
 impl Record {
     /// The record as it is stored: without its null fields, which read the same when absent.
-    pub fn without_nulls(&self) -> impl Serialize {
-        WithoutNulls(self)
+    pub fn to_stored(&self) -> serde_json::Result<String> {
+        let mut text = Vec::with_capacity(1024);
+        // The pattern names every field, so a new one cannot be forgotten here.
+        macro_rules! fields {
+            ($kind:ident = $value:expr; $($always:ident)*; $($optional:ident)*; $($rest:ident)?) => {
+                let $kind { $($always,)* $($optional,)* $($rest)? } = $value;
+                $(push_field(&mut text, concat!(",\"", stringify!($always), "\":"), $always)?;)*
+                $(if let Some(value) = $optional {
+                    push_field(&mut text, concat!(",\"", stringify!($optional), "\":"), value)?;
+                })*
+            };
+        }
+        fields!(Record = self;
+            audit_id timestamp request_id caller tool_name decision shadow policy_revision input_hash;
+            run_id workflow model user_id tenant_id client_id roles tool_version upstream tier
+            side_effect_level risk_level reason rule arguments trusted_context approval_id approvers idempotency_key
+            context;
+            outcome);
+        fields!(Outcome = outcome;
+            status attempts flags;
+            error_type output_hash affected_object_refs redactions latency_ms;);
+        text[0] = b'{';
+        text.push(b'}');
+        String::from_utf8(text).map_err(serde::ser::Error::custom)
     }
 
     pub fn callers_roles(&self) -> &[String] {
@@ -162,30 +186,9 @@ pub fn run_key(key: &StoreKey, owner: &str, part: &str) -> String {
     format!("run_{:.24}", key.hash("run", &[owner, part]))
 }
 
-struct WithoutNulls<'a>(&'a Record);
-
-impl Serialize for WithoutNulls<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        // The pattern names every field, so a new one cannot be forgotten here.
-        macro_rules! entries {
-            ($kind:ident = $value:expr; $($always:ident)*; $($optional:ident)*; $($rest:ident)?) => {
-                let $kind { $($always,)* $($optional,)* $($rest)? } = $value;
-                $(map.serialize_entry(stringify!($always), $always)?;)*
-                $(if $optional.is_some() { map.serialize_entry(stringify!($optional), $optional)?; })*
-            };
-        }
-        entries!(Record = self.0;
-            audit_id timestamp request_id caller tool_name decision shadow policy_revision input_hash;
-            run_id workflow model user_id tenant_id client_id roles tool_version upstream tier
-            side_effect_level risk_level reason rule arguments trusted_context approval_id approvers idempotency_key
-            context;
-            outcome);
-        entries!(Outcome = outcome;
-            status attempts flags;
-            error_type output_hash affected_object_refs redactions latency_ms;);
-        map.end()
-    }
+fn push_field(text: &mut Vec<u8>, name: &str, value: &impl Serialize) -> serde_json::Result<()> {
+    text.extend_from_slice(name.as_bytes());
+    serde_json::to_writer(text, value)
 }
 
 impl Outcome {
@@ -227,14 +230,18 @@ pub fn clean(text: &str) -> String {
 }
 
 /// Redacts and shortens the values that a record stores unhashed.
-pub fn recordable(values: Object, redactor: &Redactor) -> Option<Object> {
+pub fn recordable(mut values: Object, redactor: &Redactor) -> Option<Object> {
     if values.is_empty() {
         return None;
     }
-    let fitting = values.into_iter().filter(|(name, _)| name.len() <= MAX_NAME_BYTES);
-    let mut values = Value::Object(fitting.take(MAX_VALUES).collect());
+    let mut places = 0..MAX_VALUES;
+    values.retain(|name, _| name.len() <= MAX_NAME_BYTES && places.next().is_some());
+    let mut values = Value::Object(values);
     redactor.value(&mut values).ok()?;
     let Value::Object(mut values) = values else { return None };
+    if weight_of(&values) <= MAX_VALUE_BYTES / MAX_ESCAPE_BYTES {
+        return Some(values);
+    }
     // The shortest go first, so that a long body never pushes out a path.
     let mut texts = Vec::from_iter(values.values_mut().map(|value| (value.to_string(), value)));
     texts.sort_by_key(|(text, _)| text.len());
@@ -254,6 +261,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_value_is_shortened_by_its_length_as_json_which_escapes_make_longer() {
+        let text = "\u{1}".repeat(MAX_VALUE_BYTES);
+        let kept = |length: usize| {
+            let values = Object::from_iter([("a".into(), json!([text.get(..length)]))]);
+            recordable(values, Redactor::standard()).unwrap()["a"].is_array()
+        };
+        assert!(kept(MAX_VALUE_BYTES / 6) && !kept(MAX_VALUE_BYTES / 6 + 1));
+    }
 
     #[test]
     fn the_stored_form_is_the_whole_record_less_its_nulls() {
@@ -280,7 +297,7 @@ mod tests {
             let record: Record = serde_json::from_value(fields.into()).unwrap();
             let mut whole = json!(record);
             whole.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-            assert_eq!(json!(record.without_nulls()), whole);
+            assert_eq!(record.to_stored().unwrap().parse::<Value>().unwrap(), whole);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::model::{ErrorType, Executed, Failure, ResultJson, Timestamp};
 use crate::policy::{self, Plan, Purpose};
 use crate::store::handles::{self, NewHandles};
 use crate::store::vouched::{self, NewVouches};
-use crate::store::{Durability, Locks, PrintedAnswer, Store, Tx};
+use crate::store::{Durability, Locks, PrintedAnswer, Store, StoreResult};
 use crate::telemetry::Metrics;
 use crate::wire::bulk;
 
@@ -30,6 +30,37 @@ pub struct Recorder<'a> {
     pub masking: &'a CallMasking<'a>,
 }
 
+/// All that is committed when a call ends.
+struct Ended {
+    receipt: Receipt,
+    ending: CallEnd,
+    outcome: Outcome,
+    handles: Option<NewHandles>,
+    vouches: Option<NewVouches>,
+}
+
+impl Ended {
+    fn commit<'a>(
+        self: &Arc<Self>,
+        store: &'a Store,
+    ) -> impl Future<Output = StoreResult<()>> + use<'a> {
+        let Self { receipt, ending, handles, vouches, .. } = &**self;
+        let durability = if receipt.has_key() { Durability::Synced } else { Durability::Committed };
+        let mut hints = receipt.hints(ending);
+        let more = handles.iter().map(NewHandles::locks);
+        hints.locks =
+            more.chain(vouches.iter().map(NewVouches::locks)).fold(hints.locks, Locks::and);
+        hints.is_brief &= handles.as_ref().is_none_or(NewHandles::is_brief) && vouches.is_none();
+        let ended = self.clone();
+        store.write_call(durability, hints, move |tx| {
+            let Self { receipt, ending, outcome, handles, vouches } = &*ended;
+            vouches.iter().try_for_each(|new| vouched::save(tx, new))?;
+            handles.iter().try_for_each(|new| handles::save(tx, new))?;
+            receipt.record_outcome(tx, ending, outcome)
+        })
+    }
+}
+
 /// Shapes the result, and commits the outcome, with the result's handles and the values that it vouches
 /// for, before the client sees any of it.
 pub async fn record(
@@ -41,6 +72,7 @@ pub async fn record(
 ) -> Answer {
     let (left, weight) =
         (attempts.left, attempts.result.as_ref().map_or(0, |it| bytes_to_shape(plan, it)));
+    let core = bulk::wait_for_core(weight).await;
     let ((result, ending, mut outcome), handles, vouches) = bulk::run(weight, || {
         let raw = attempts.result.as_ref().ok().filter(|_| *plan.purpose() == Purpose::Call);
         let vouches = raw.filter(|_| !plan.binding().vouches_for.is_empty()).and_then(|raw| {
@@ -59,12 +91,15 @@ pub async fn record(
         let built = build_outcome(recorder, context, plan, &receipt, attempts);
         (built, recorder.masking.take_new_handles(), vouches)
     });
+    drop(core);
     let vouches = vouches.filter(|_| outcome.status == Status::Success).map(|(new, has_failed)| {
         outcome.flags.extend(has_failed.then(|| "vouches_for_failed".into()));
         new
     });
     recorder.metrics.count_outcome(plan.binding(), &outcome, context.started.elapsed());
-    if commit(recorder, receipt, ending, outcome, (handles, vouches)).await || !left {
+    if commit(recorder, Arc::new(Ended { receipt, ending, outcome, handles, vouches })).await
+        || !left
+    {
         return result.map_or_else(Answer::Failed, Answer::Result);
     }
     let executed = result.map_or_else(|failure| failure.executed, |_| Executed::Yes);
@@ -171,43 +206,17 @@ fn build_outcome(
 }
 
 /// Gives whether the outcome was committed now. If not, it is tried again in the background.
-async fn commit(
-    recorder: Recorder<'_>,
-    receipt: Receipt,
-    ending: CallEnd,
-    outcome: Outcome,
-    (handles, vouches): (Option<NewHandles>, Option<NewVouches>),
-) -> bool {
+async fn commit(recorder: Recorder<'_>, end: Arc<Ended>) -> bool {
     let Recorder { store, metrics, shutdown, .. } = recorder;
-    let durability = if receipt.has_key() { Durability::Synced } else { Durability::Committed };
-    let (store, facts) = (store.clone(), Arc::new((receipt, ending, outcome, handles, vouches)));
-    let commit = move || {
-        let (store, facts) = (store.clone(), facts.clone());
-        async move {
-            let (receipt, ending, _, handles, vouches) = &*facts;
-            let mut hints = receipt.hints(ending);
-            let more = handles.iter().map(NewHandles::locks);
-            hints.locks =
-                more.chain(vouches.iter().map(NewVouches::locks)).fold(hints.locks, Locks::and);
-            hints.is_brief &=
-                handles.as_ref().is_none_or(NewHandles::is_brief) && vouches.is_none();
-            let record_outcome = move |tx: &mut Tx| {
-                let (receipt, ending, outcome, handles, vouches) = &*facts;
-                vouches.iter().try_for_each(|new| vouched::save(tx, new))?;
-                handles.iter().try_for_each(|new| handles::save(tx, new))?;
-                receipt.record_outcome(tx, ending, outcome)
-            };
-            store.write_call(durability, hints, record_outcome).await
-        }
-    };
-    let Err(error) = commit().await else { return true };
+    let Err(error) = end.commit(store).await else { return true };
     tracing::error!("an outcome could not be recorded: {error}");
     metrics.store_errors.inc();
+    let store = store.clone();
     // A shutdown waits for this task as for a call.
     shutdown.calls.spawn(shutdown.stopping.clone().run_until_cancelled_owned(async move {
         for _ in 0..LATE_OUTCOME_TRIES {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            if commit().await.is_ok() {
+            if end.commit(&store).await.is_ok() {
                 break;
             }
         }

@@ -25,6 +25,10 @@ impl Timestamp {
     pub fn to_date_time(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or(DateTime::<Utc>::MAX_UTC)
     }
+
+    fn to_rfc3339(self) -> String {
+        self.to_date_time().to_rfc3339_opts(SecondsFormat::Millis, true)
+    }
 }
 
 fn milliseconds(duration: Duration) -> i64 {
@@ -49,7 +53,7 @@ impl Sub<Duration> for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(&self.to_date_time().to_rfc3339_opts(SecondsFormat::Millis, true))
+        formatter.pad(&self.to_rfc3339())
     }
 }
 
@@ -63,7 +67,7 @@ impl std::str::FromStr for Timestamp {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.serialize_str(&self.to_rfc3339())
     }
 }
 

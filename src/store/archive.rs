@@ -52,7 +52,7 @@ fn prune(tx: &mut Tx, through: &Head, action: &Action) -> StoreResult<bool> {
     }
     audit_log::append_action(tx, action)?;
     settings::save(tx, SETTING, &tx.key.seal(SETTING, &json(through)?))?;
-    tx.send("DELETE FROM audit_index WHERE id <= $1", params![through.seq])?;
+    super::audit_postings::remove_through(tx, through.seq)?;
     tx.send("DELETE FROM audit WHERE id <= $1", params![through.seq]).map(|()| true)
 }
 

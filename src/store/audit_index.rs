@@ -1,16 +1,18 @@
-//! The record's search index: one narrow row for each record, with the values that filters take.
+//! The record's search index: for each record, the values that filters take.
 //!
-//! It is filled in batches after the entries are committed, so a call pays nothing for it and a
+//! It is filled in batches after the entries are committed, so no call waits for it and a
 //! record of any age gets one. It only proposes records: a search reads them, and the entries that
 //! the index does not cover yet, from the record itself.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::sql::{Param, Row, params, storable};
+use super::audit_postings::{self, Range};
+use super::sql::{self, Row, damaged, params, storable};
 use super::{Durability, Store, StoreResult, Tx, archive, audit_log};
 use crate::audit::{Entry, EntryKind, Head};
 use crate::model::named;
@@ -26,7 +28,6 @@ const MAX_VALUE_BYTES: usize = 1024;
 pub(super) const ACTION: &str = "action";
 
 named! {
-    /// The columns after `id` and `seq`, in their order.
     pub enum Column {
         Caller = "caller",
         Tool = "tool",
@@ -48,24 +49,38 @@ pub struct IndexRow([Option<String>; Column::NAMES.len()]);
 
 /// The fields of an entry's body that are indexed.
 #[derive(Default, Deserialize)]
-struct Fields {
-    caller: Option<String>,
-    tool_name: Option<String>,
-    user_id: Option<String>,
-    tenant_id: Option<String>,
-    run_id: Option<String>,
-    context: Option<RunKey>,
-    upstream: Option<String>,
-    rule: Option<String>,
-    status: Option<String>,
-    decision: Option<String>,
-    action: Option<String>,
-    target: Option<String>,
+#[serde(bound = "'de: 'a")]
+struct Fields<'a> {
+    caller: Option<Text<'a>>,
+    tool_name: Option<Text<'a>>,
+    user_id: Option<Text<'a>>,
+    tenant_id: Option<Text<'a>>,
+    run_id: Option<Text<'a>>,
+    context: Option<RunKey<'a>>,
+    upstream: Option<Text<'a>>,
+    rule: Option<Text<'a>>,
+    status: Option<Text<'a>>,
+    decision: Option<Text<'a>>,
+    action: Option<Text<'a>>,
+    target: Option<Text<'a>>,
 }
 
 #[derive(Deserialize)]
-struct RunKey {
-    run: Option<String>,
+struct RunKey<'a> {
+    #[serde(borrow)]
+    run: Option<Text<'a>>,
+}
+
+/// serde borrows a `Cow` only if that is the field's whole type.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// What indexing reads of an entry.
+struct Indexed<'a> {
+    id: i64,
+    kind: &'a str,
+    audit_id: &'a str,
+    body: &'a str,
 }
 
 /// The rows for the entries after `after`, and for the earlier calls that those entries update.
@@ -81,15 +96,24 @@ impl IndexRow {
         self.0[column as usize].as_deref()
     }
 
+    pub(super) fn set(&mut self, column: Column, value: Option<&str>) {
+        self.0[column as usize] = value.map(String::from);
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = (Column, &str)> {
+        Column::NAMES.iter().filter_map(|(_, column)| Some((*column, self.get(*column)?)))
+    }
+
     /// Applies one entry. An update holds either a whole record or only what its outcome changes.
     /// A damaged body adds nothing, and is left for `audit verify` to name.
     fn apply(&mut self, body: &str) {
         let it: Fields = serde_json::from_str(body).unwrap_or_default();
+        let value = |text: Option<Text>| text.map(|Text(text)| indexed(&text));
         if it.action.is_some() {
-            self.0[Column::Decision as usize] = Some(ACTION.to_owned());
-            self.0[Column::Tenant as usize] = it.tenant_id.as_deref().map(indexed);
+            self.set(Column::Decision, Some(ACTION));
+            self.0[Column::Tenant as usize] = value(it.tenant_id);
             self.0[Column::Ticket as usize] =
-                it.target.as_deref().filter(|target| target.starts_with("apr_")).map(indexed);
+                value(it.target.filter(|Text(target)| target.starts_with("apr_")));
         } else if it.caller.is_some() {
             let run_key = it.context.and_then(|context| context.run);
             let Fields { caller, tool_name, user_id, tenant_id, run_id, .. } = it;
@@ -98,14 +122,10 @@ impl IndexRow {
                 caller, tool_name, user_id, tenant_id, run_id, run_key, upstream, rule, status,
                 decision, None,
             ];
-            self.0 = values.map(|value| value.as_deref().map(indexed));
-        } else if let Some(status) = it.status {
-            self.0[Column::Status as usize] = Some(indexed(&status));
+            self.0 = values.map(value);
+        } else if it.status.is_some() {
+            self.0[Column::Status as usize] = value(it.status);
         }
-    }
-
-    fn stored(row: &Row) -> Self {
-        Self(std::array::from_fn(|column| row.optional_text(column + 2).map(String::from)))
     }
 }
 
@@ -126,16 +146,18 @@ pub(super) fn covered(tx: &mut Tx) -> StoreResult<i64> {
 
 /// The rows of the records that begin among `entries`, and the audit ids of the earlier calls that
 /// `entries` update.
-fn rows_of(entries: &[(i64, Entry)]) -> (Vec<(i64, &str, IndexRow)>, BTreeSet<&str>) {
+fn rows_of<'a>(
+    entries: impl Iterator<Item = Indexed<'a>>,
+) -> (Vec<(i64, &'a str, IndexRow)>, BTreeSet<&'a str>) {
     let (mut rows, mut places, mut earlier) = (Vec::new(), HashMap::new(), BTreeSet::new());
-    for (id, Entry { kind, audit_id, body, .. }) in entries {
+    for Indexed { id, kind, audit_id, body } in entries {
         if kind != EntryKind::Update.name() {
             places.insert(audit_id, rows.len());
-            rows.push((*id, audit_id.as_str(), IndexRow::default()));
+            rows.push((id, audit_id, IndexRow::default()));
         }
         match places.get(audit_id) {
             Some(place) => rows[*place].2.apply(body),
-            None => _ = earlier.insert(audit_id.as_str()),
+            None => _ = earlier.insert(audit_id),
         }
     }
     (rows, earlier)
@@ -156,12 +178,20 @@ fn row_of(tx: &mut Tx, audit_id: &str, through: i64) -> StoreResult<Option<(i64,
 
 fn next_batch(tx: &mut Tx) -> StoreResult<Option<Batch>> {
     let after = covered(tx)?;
-    let entries = audit_log::entries_after(tx, after)?;
-    let head = |(id, entry): &(i64, Entry)| Head { seq: *id, mac: entry.mac.clone() };
-    let Some((first, last)) = entries.first().map(head).zip(entries.last().map(head)) else {
-        return Ok(None);
+    let query = "SELECT id, kind, audit_id, body FROM audit WHERE id > $1 ORDER BY id LIMIT $2";
+    let entries = tx.rows(query, params![after, audit_log::PAGE])?;
+    let Some((first, last)) = entries.first().zip(entries.last()) else { return Ok(None) };
+    let mut head = |entry: &Row| -> StoreResult<Head> {
+        let seq = entry.integer(0)?;
+        let row = tx.row("SELECT mac FROM audit WHERE id = $1", params![seq])?;
+        Ok(Head { seq, mac: row.ok_or_else(damaged)?.optional_text(0).unwrap_or_default().into() })
     };
-    let (rows, earlier) = rows_of(&entries);
+    let (first, last) = (head(first)?, head(last)?);
+    let (rows, earlier) = rows_of(entries.iter().map(|entry| {
+        let [kind, audit_id, body] =
+            [1, 2, 3].map(|it| entry.optional_text(it).unwrap_or_default());
+        Indexed { id: entry.integer(0).unwrap_or_default(), kind, audit_id, body }
+    }));
     let mut rows: Vec<_> = rows.into_iter().map(|(id, _, row)| (id, row)).collect();
     for audit_id in earlier {
         rows.extend(row_of(tx, audit_id, last.seq)?);
@@ -174,18 +204,7 @@ fn save(tx: &mut Tx, Batch { after, first, last, rows }: &Batch) -> StoreResult<
     if covered(tx)? != *after || !audit_log::contains_head(tx, first)? {
         return Ok(());
     }
-    tx.send("DELETE FROM audit_index WHERE id > $1 AND id <= $2", params![*after, last.seq])?;
-    for (id, _) in rows.iter().filter(|(id, _)| id <= after) {
-        tx.send("DELETE FROM audit_index WHERE id = $1", params![*id])?;
-    }
-    for (id, row) in rows {
-        let mut values = params![*id, *id].to_vec();
-        values.extend(row.0.iter().map(|value| Param::from(value.as_deref())));
-        tx.connection.append(
-            "INSERT INTO audit_index VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
-            &values,
-        )?;
-    }
+    audit_postings::save(tx, rows)?;
     tx.send("DELETE FROM audit_indexed", &[])?;
     tx.send("INSERT INTO audit_indexed VALUES ($1, $2)", params![last.seq, &last.mac])
 }
@@ -220,67 +239,55 @@ impl Store {
 /// The first record among `entries` whose row is missing or wrong, and so would escape a search.
 pub fn first_misfiled(tx: &mut Tx, entries: &[(i64, Entry)]) -> StoreResult<Option<i64>> {
     let through = covered(tx)?;
-    let (rows, _) = rows_of(&entries[..entries.partition_point(|(id, _)| *id <= through)]);
+    let entries = entries.iter().take_while(|(id, _)| *id <= through);
+    let (rows, _) = rows_of(entries.map(|(id, Entry { kind, audit_id, body, .. })| Indexed {
+        id: *id,
+        kind,
+        audit_id,
+        body,
+    }));
     let (Some((first, ..)), Some((last, ..))) = (rows.first(), rows.last()) else {
         return Ok(None);
     };
-    let query = "SELECT * FROM audit_index WHERE id >= $1 AND id <= $2 AND seq = id";
-    let stored = tx.rows(query, params![*first, *last])?;
-    let stored = stored.iter().map(|row| Ok((row.integer(0)?, IndexRow::stored(row))));
-    let stored: HashMap<_, _> = stored.collect::<StoreResult<_>>()?;
+    let stored = audit_postings::rows(tx, *first..=*last)?;
     for (id, audit_id, row) in &rows {
         // Until a call has ended for good, an update may lie beyond these entries.
         let is_final = !matches!(row.get(Column::Status), Some("unknown" | "approval_required"));
         if is_final && stored.get(id) == Some(row) {
             continue;
         }
-        if stored.get(id) != row_of(tx, audit_id, through)?.as_ref().map(|(_, row)| row) {
+        let latest = row_of(tx, audit_id, through)?.map(|(_, row)| row).unwrap_or_default();
+        if *stored.get(id).unwrap_or(&IndexRow::default()) != latest {
             return Ok(Some(*id));
         }
     }
     Ok(None)
 }
 
-/// The rows of the newest calls, newest first: at most `limit`, of any of the `tenants`.
+/// The rows of the newest calls as they began, newest first: at most `limit`, of any of the `tenants`.
 pub fn newest(tx: &mut Tx, tenants: Option<&[String]>, limit: i64) -> StoreResult<Vec<IndexRow>> {
-    let through = covered(tx)?;
-    let tail = audit_log::entries_after(tx, through.max(tx.head.seq - audit_log::PAGE))?;
-    let mut rows: Vec<_> = rows_of(&tail).0.into_iter().map(|(id, _, row)| (id, row)).collect();
-    let stored = match tenants {
-        None => {
-            let query = "SELECT * FROM audit_index WHERE id <= $1 ORDER BY id DESC LIMIT $2";
-            tx.rows(query, params![through, limit])?
-        }
+    let condition = match tenants {
+        None => "id > 0".to_owned(),
         Some(tenants) => {
-            let query = "SELECT * FROM audit_index WHERE tenant_id = $1 AND seq <= $2 \
-                         ORDER BY seq DESC LIMIT $3";
-            let each = |tenant| tx.rows(query, params![tenant, through, limit]);
-            let all = tenants.iter().map(each).collect::<StoreResult<Vec<_>>>()?;
-            all.into_iter().flatten().collect()
+            let through = covered(tx)?;
+            let any_of = tenants.iter().map(|it| (Column::Tenant, indexed(it))).collect();
+            let range = Range { after: 0, through, newest_first: true };
+            let mut ids = audit_postings::look_up(tx, &any_of, &[], range, limit as usize)?;
+            ids.extend(through.max(tx.head.seq - audit_log::PAGE)..=tx.head.seq);
+            format!("id IN ({})", sql::numbers(ids))
         }
     };
-    for row in &stored {
-        rows.push((row.integer(0)?, IndexRow::stored(row)));
-    }
-    rows.retain(|(_, row)| {
-        let is_own = |tenant: &String| Some(tenant.as_str()) == row.get(Column::Tenant);
-        row.get(Column::Decision) != Some(ACTION)
-            && tenants.is_none_or(|all| all.iter().any(is_own))
-    });
-    rows.sort_by_key(|(id, _)| -id);
-    Ok(rows.into_iter().take(limit as usize).map(|(_, row)| row).collect())
-}
-
-/// The column's distinct values, if there are at most `limit`. Each takes one step in its index.
-pub(super) fn values(tx: &mut Tx, column: Column, limit: i64) -> StoreResult<Option<Vec<String>>> {
     let query = format!(
-        "WITH RECURSIVE found (name) AS (\
-         SELECT min({column}) FROM audit_index WHERE {column} IS NOT NULL UNION ALL \
-         SELECT (SELECT min({column}) FROM audit_index WHERE {column} > found.name) \
-         FROM found WHERE name IS NOT NULL) SELECT name FROM found LIMIT $1"
+        "SELECT body FROM audit WHERE {condition} AND kind = 'call' ORDER BY id DESC LIMIT $1"
     );
-    let rows = tx.rows(&query, params![limit + 1])?;
-    let names =
-        Vec::from_iter(rows.iter().filter_map(|row| row.optional_text(0).map(String::from)));
-    Ok((names.len() as i64 <= limit).then_some(names))
+    let mut rows = Vec::new();
+    for entry in tx.rows(&query, params![limit])? {
+        let mut row = IndexRow::default();
+        row.apply(entry.optional_text(0).unwrap_or_default());
+        let is_own = |tenant: &String| Some(tenant.as_str()) == row.get(Column::Tenant);
+        if tenants.is_none_or(|all| all.iter().any(is_own)) {
+            rows.push(row);
+        }
+    }
+    Ok(rows)
 }

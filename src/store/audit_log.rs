@@ -29,18 +29,18 @@ pub fn append_call(tx: &mut Tx, record: &Record) -> StoreResult<()> {
             caller: Some(storable(&record.caller)),
             tool: Some(storable(&record.tool_name)),
             decision: Some(record.decision.to_string()),
-            ..entry(tx, EntryKind::Call, &record.audit_id, &record.without_nulls())?
+            ..entry(tx, EntryKind::Call, &record.audit_id, record.to_stored()?)
         },
     )
 }
 
 /// The fields of `update` replace the record's.
 pub fn append_update(tx: &mut Tx, audit_id: &str, update: &impl Serialize) -> StoreResult<()> {
-    append(tx, entry(tx, EntryKind::Update, audit_id, update)?)
+    append(tx, entry(tx, EntryKind::Update, audit_id, json(update)?))
 }
 
 pub fn append_action(tx: &mut Tx, action: &Action) -> StoreResult<()> {
-    append(tx, entry(tx, EntryKind::Action, &action.audit_id, action)?)
+    append(tx, entry(tx, EntryKind::Action, &action.audit_id, json(action)?))
 }
 
 pub fn checkpoint(tx: &mut Tx) -> StoreResult<Checkpoint> {
@@ -113,8 +113,8 @@ pub fn entries_after(tx: &mut Tx, position: i64) -> StoreResult<Vec<(i64, Entry)
     tx.rows(query, params![position, PAGE])?.into_iter().map(read).collect()
 }
 
-fn entry(tx: &Tx, kind: EntryKind, audit_id: &str, body: &impl Serialize) -> StoreResult<Entry> {
-    Ok(Entry {
+fn entry(tx: &Tx, kind: EntryKind, audit_id: &str, body: String) -> Entry {
+    Entry {
         chain: ROOT_CHAIN.to_owned(),
         seq: 0,
         at: tx.now,
@@ -123,10 +123,10 @@ fn entry(tx: &Tx, kind: EntryKind, audit_id: &str, body: &impl Serialize) -> Sto
         caller: None,
         tool: None,
         decision: None,
-        body: json(body)?,
+        body,
         mac: String::new(),
         span: None,
-    })
+    }
 }
 
 pub(super) fn append(tx: &mut Tx, mut entry: Entry) -> StoreResult<()> {

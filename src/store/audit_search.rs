@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use super::audit_index::{self, ACTION, Column, indexed};
 use super::audit_log::SPAN;
-use super::sql::{self, Param, Row, damaged, params};
+use super::audit_postings::{self, AnyOf, Range, look_up};
+use super::sql::{self, Row, damaged, params};
 use super::{AuditFilter, AuditRecord, NameFilter, StoreResult, Tx};
 use crate::audit::{Action, EntryKind};
 use crate::model::{Object, Timestamp};
@@ -50,17 +51,6 @@ pub struct Search {
     covered: i64,
 }
 
-/// A row meets this if it has any of the values.
-type AnyOf = Vec<(Column, String)>;
-
-/// The entries after `after`, up to and with `through`, and the end to read them from.
-#[derive(Clone, Copy)]
-struct Range {
-    after: i64,
-    through: i64,
-    newest_first: bool,
-}
-
 impl Cursor {
     pub fn position(self) -> i64 {
         let (Self::After(position) | Self::Before(position)) = self;
@@ -72,28 +62,6 @@ impl Cursor {
         match self {
             Self::After(_) => Self::After(position - 1),
             Self::Before(_) => Self::Before(position + 1),
-        }
-    }
-}
-
-impl Range {
-    fn order(self) -> &'static str {
-        if self.newest_first { "DESC" } else { "ASC" }
-    }
-
-    /// The part that is read first, if the range is cut after the entry `at`.
-    fn cut(self, at: i64) -> Self {
-        match self.newest_first {
-            _ if at <= self.after || at >= self.through => self,
-            true => Self { after: at, ..self },
-            false => Self { through: at, ..self },
-        }
-    }
-
-    fn first(self, ids: BTreeSet<i64>, count: usize) -> Vec<i64> {
-        match self.newest_first {
-            true => ids.into_iter().rev().take(count).collect(),
-            false => ids.into_iter().take(count).collect(),
         }
     }
 }
@@ -148,7 +116,7 @@ impl Search {
                     };
                     range = range.cut(edge);
                 }
-                ids.retain(|id| *id > range.after && *id <= range.through);
+                ids.retain(|id| range.contains(*id));
                 ids.extend(look_up(tx, rarest, others, range, size)?);
                 range.first(ids, size)
             }
@@ -247,7 +215,7 @@ fn condition(tx: &mut Tx, wanted: &NameFilter, columns: &[Column]) -> StoreResul
     };
     let mut matching = AnyOf::new();
     for column in columns {
-        let Some(names) = audit_index::values(tx, *column, MAX_NAMES)? else {
+        let Some(names) = audit_postings::values(tx, *column, MAX_NAMES)? else {
             // Among so many, a text that is a whole name is taken for that name.
             let all = Range { after: 0, through: tx.head.seq, newest_first: true };
             let as_whole = whole(part);
@@ -270,37 +238,6 @@ fn rarest_first(tx: &mut Tx, conditions: Vec<AnyOf>, covered: i64) -> StoreResul
     Ok(ranked.into_iter().map(|(.., condition)| condition).collect())
 }
 
-/// For each value of `first`, the first `count` rows in the range that have it and meet the `others`.
-fn look_up(
-    tx: &mut Tx,
-    first: &AnyOf,
-    others: &[AnyOf],
-    range: Range,
-    count: usize,
-) -> StoreResult<BTreeSet<i64>> {
-    let (mut values, mut rest) = (params![range.after, range.through, ""].to_vec(), String::new());
-    for condition in others {
-        rest += " AND (1 = 0";
-        for (column, value) in condition {
-            values.push(value.into());
-            rest += &format!(" OR {column} = ${}", values.len());
-        }
-        rest += ")";
-    }
-    let mut ids = BTreeSet::new();
-    for (column, value) in first {
-        values[2] = Param::from(value);
-        let query = format!(
-            "SELECT seq FROM audit_index {} WHERE seq > $1 AND seq <= $2 AND {column} = $3{rest} \
-             ORDER BY seq {} LIMIT {count}",
-            tx.connection.through_index(&format!("audit_index_{column}")),
-            range.order()
-        );
-        ids.extend(integers(tx.rows(&query, &values)?)?);
-    }
-    Ok(ids)
-}
-
 fn integers(rows: Vec<Row>) -> StoreResult<Vec<i64>> {
     rows.iter().map(|row| row.integer(0)).collect()
 }
@@ -309,7 +246,7 @@ fn read_all(tx: &mut Tx, ids: &[i64], range: Range) -> StoreResult<Vec<(i64, Aud
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let ids = Vec::from_iter(ids.iter().map(i64::to_string)).join(",");
+    let ids = sql::numbers(ids.iter().copied());
     let query = format!(
         "{WITH_UPDATES} WHERE id IN ({ids}) AND kind <> 'update' ORDER BY id {}",
         range.order()
@@ -337,13 +274,14 @@ pub fn actions_on(tx: &mut Tx, tickets: &[String]) -> StoreResult<Vec<Action>> {
     if tickets.is_empty() {
         return Ok(Vec::new());
     }
-    let ((marks, values), covered) = (sql::list(tickets), audit_index::covered(tx)?);
+    let indexed = sql::numbers(audit_postings::all_with(tx, Column::Ticket, tickets)?);
+    let covered = audit_index::covered(tx)?;
     let query = format!(
-        "SELECT body, id FROM audit WHERE id IN (SELECT seq FROM audit_index WHERE ticket IN ({marks})) \
+        "SELECT body, id FROM audit WHERE id IN ({indexed}) AND id <= {covered} \
          UNION ALL SELECT body, id FROM audit \
          WHERE kind = 'action' AND id > {covered} AND body LIKE '%apr_%' ORDER BY id"
     );
-    let rows = tx.rows(&query, &values)?;
+    let rows = tx.rows(&query, &[])?;
     let actions = rows.iter().filter_map(|row| row.json::<Action>(0).ok());
     Ok(actions.filter(|action| tickets.contains(&action.target)).collect())
 }

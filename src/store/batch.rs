@@ -1,5 +1,6 @@
-//! Runs a batch of jobs as one transaction, and tells each how that ended.
+//! Runs a batch of jobs as one transaction.
 
+use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
 
 use super::clock::Clock;
 use super::clock_changes::{self, BootTime};
@@ -17,7 +17,7 @@ use super::own_chain::{OwnBatch, OwnChain};
 use super::pending_kills::PendingKills;
 use super::sql::{Access, CommitError, Failed};
 use super::transaction::InitialState;
-use super::{Locks, Revisions, StoreError, StoreResult, Tx, idempotency_keys};
+use super::{Durability, Locks, Revisions, StoreError, StoreResult, Tx, idempotency_keys};
 use crate::audit::Head;
 use crate::model::{StoreKey, Timestamp};
 use crate::snapshot::StoreLocation;
@@ -46,15 +46,19 @@ pub struct BatchRunner {
     pub confirmed: Option<(Revisions, Instant)>,
 }
 
-pub type Work = Box<dyn FnOnce(&mut Tx) -> StoreResult<()> + Send>;
+/// A job's part of a transaction.
+pub trait Work: Send {
+    fn run(&mut self, tx: &mut Tx) -> StoreResult<()>;
+    /// Learns how the transaction ended, whether or not the work was run.
+    fn finish(self: Box<Self>, outcome: Result<(), CommitError>);
+}
 
 pub struct Job {
     pub access: Access,
     pub locks: Locks,
     /// The idempotency key that the work will read.
     pub key_scope: Option<String>,
-    pub work: Work,
-    pub committed: oneshot::Sender<Result<(), CommitError>>,
+    pub work: Box<dyn Work>,
 }
 
 pub struct OpenTransaction {
@@ -108,20 +112,27 @@ impl BatchRunner {
         })
     }
 
-    /// Begins a transaction on the embedded store, unless that would take a wait or fails.
-    pub fn try_begin(&mut self, access: Access) -> Option<OpenTransaction> {
+    /// Begins an unsynced write on the embedded store, unless that would take a wait or fails. It also
+    /// gives the journal, whose sync makes the commit survive the loss of power.
+    pub fn try_begin(&mut self) -> Option<(OpenTransaction, Arc<File>)> {
         let Some(Connection::Sqlite(session)) = &mut self.connection else { return None };
-        session.try_begin(access).ok()?;
+        session.try_begin().ok()?;
+        let (access, journal) = (Access::Write(Durability::Committed), session.journal.clone());
         let mut connection = self.connection.take()?;
         let initial = InitialState::read(&mut connection).ok()?;
-        Some(OpenTransaction { access, locks: Locks::Store, connection, initial })
+        Some((OpenTransaction { access, locks: Locks::Store, connection, initial }, journal))
     }
 
     fn knows_clock(&self, now: Timestamp) -> bool {
         self.booted.lock().is_some_and(|known| known.agrees_with(BootTime::by(now)))
     }
 
-    pub fn transact(&mut self, begun: OpenTransaction, mut batch: Vec<Job>) {
+    /// Runs the jobs and commits. The caller must finish each with the outcome.
+    pub fn transact(
+        &mut self,
+        begun: OpenTransaction,
+        batch: &mut [Job],
+    ) -> Result<(), CommitError> {
         let OpenTransaction { access, locks, mut connection, initial } = begun;
         let booted = BootTime::by(initial.now);
         let checks_clock = access != Access::Read
@@ -130,8 +141,6 @@ impl BatchRunner {
         let has_own_chain =
             access != Access::Read && locks != Locks::RootChain && connection.is_postgres();
         let keys: Vec<_> = batch.iter_mut().filter_map(|job| job.key_scope.take()).collect();
-        let (works, replies): (Vec<_>, Vec<_>) =
-            batch.into_iter().map(|job| (job.work, job.committed)).unzip();
         let outcome = catch_panic(|| {
             let mut tx = Tx::new(&mut connection, &self.key, initial);
             tx.store_file = self.store_file.as_deref();
@@ -147,7 +156,7 @@ impl BatchRunner {
             if tx.connection.is_postgres() {
                 idempotency_keys::prefetch(&mut tx, &keys)?;
             }
-            works.into_iter().try_for_each(|work| work(&mut tx))?;
+            batch.iter_mut().try_for_each(|job| job.work.run(&mut tx))?;
             let Some(own_batch) = tx.own_batch.take() else { return connection.commit() };
             let has_entries = !own_batch.entries.is_empty();
             self.has_appended.fetch_or(has_entries, Ordering::Relaxed);
@@ -161,9 +170,7 @@ impl BatchRunner {
         // Dropping the connection rolls back what it had begun.
         let has_failed = outcome.as_ref().is_err_and(|error| error.failed != Failed::Outdated);
         self.connection = Some(connection).filter(|_| !has_failed);
-        for reply in replies {
-            let _ = reply.send(outcome.clone());
-        }
+        outcome
     }
 }
 

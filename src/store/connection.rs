@@ -60,7 +60,7 @@ impl Connection {
     /// As [`Self::send`], for a row of the record or its index. A batch's rows may go as one statement.
     pub fn append(&mut self, insert: &'static str, row: &[Param]) -> StoreResult<()> {
         match self {
-            Self::Sqlite(session) => session.execute(insert, row).map(drop),
+            Self::Sqlite(session) => session.append(insert, row),
             Self::Postgres(session) => session.append(insert, row),
         }
     }
@@ -93,14 +93,6 @@ impl Connection {
             Self::Postgres(_) => postgres::HAS_TABLES,
         };
         Ok(!self.rows(query, &[])?.is_empty())
-    }
-
-    /// Gives the clause that forces an index on SQLite, which keeps no statistics to choose one by.
-    pub fn through_index(&self, index: &str) -> String {
-        match self {
-            Self::Sqlite(_) => format!("INDEXED BY {index}"),
-            Self::Postgres(_) => String::new(),
-        }
     }
 
     /// Wakes the other processes once this transaction is committed, where the store can.

@@ -6,7 +6,7 @@ use super::{Durability, StoreError, StoreResult};
 use crate::snapshot::StoreLocation;
 
 /// Each migration for SQLite, and for PostgreSQL. A released one is never edited.
-const MIGRATIONS: [[&str; 2]; 7] = [
+const MIGRATIONS: [[&str; 2]; 8] = [
     [include_str!("migrations/001.sql"), include_str!("migrations/001.postgres.sql")],
     [include_str!("migrations/002.sql"), include_str!("migrations/002.postgres.sql")],
     [include_str!("migrations/003.sql"), include_str!("migrations/003.postgres.sql")],
@@ -14,6 +14,7 @@ const MIGRATIONS: [[&str; 2]; 7] = [
     [include_str!("migrations/005.sql"), include_str!("migrations/005.postgres.sql")],
     [include_str!("migrations/006.sql"), include_str!("migrations/006.postgres.sql")],
     [include_str!("migrations/007.sql"), include_str!("migrations/007.postgres.sql")],
+    [include_str!("migrations/008.sql"), include_str!("migrations/008.postgres.sql")],
 ];
 pub const CURRENT: i64 = MIGRATIONS.len() as i64;
 

@@ -1,5 +1,6 @@
 //! Idempotency keys, and the answers that they replay.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::sql::{Param, json, params};
 use super::{StoreResult, Tx, processes};
 use crate::model::{ResultJson, StoreKey, Timestamp, named};
+
+const SAVE: &str = "INSERT INTO claims VALUES ($1, $2, $3, $4, $5) ON CONFLICT (scope) DO UPDATE \
+    SET state = excluded.state, ends = excluded.ends, body = excluded.body, sealed = excluded.sealed";
 
 /// One use of an idempotency key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,12 +96,14 @@ named! {
 
 /// A running key whose process has gone or whose deadline has passed reads as `Unknown`.
 pub fn get(tx: &mut Tx, scope: &str) -> StoreResult<Option<IdempotencyKey>> {
-    if !tx.cache.keys.contains_key(scope) {
-        prefetch(tx, &[scope.to_owned()])?;
-    }
-    let Some(Some(body)) = tx.cache.keys.get(scope) else { return Ok(None) };
-    let entry = serde_json::from_str(body)?;
-    with_current_state(tx, entry).map(Some)
+    let entry = match tx.cache.keys.get(scope) {
+        Some(body) => body.as_deref().map(serde_json::from_str).transpose()?,
+        None => tx.body(
+            "SELECT body FROM claims WHERE scope = $1 AND ends > $2",
+            params![scope, tx.now],
+        )?,
+    };
+    entry.map(|entry| with_current_state(tx, entry)).transpose()
 }
 
 /// Reads several keys into the transaction's cache in one round trip.
@@ -130,24 +136,45 @@ pub fn unsettled(tx: &mut Tx) -> StoreResult<Vec<IdempotencyKey>> {
     Ok(keys)
 }
 
-/// A key that is running or unknown never expires by itself.
 pub fn save(tx: &mut Tx, entry: &IdempotencyKey, answer: Option<&SealedAnswer>) -> StoreResult<()> {
-    let entry =
-        &IdempotencyKey { answer: answer.map(|stored| stored.digest.clone()), ..entry.clone() };
+    let (body, ends) = stored_form(entry.clone(), answer, tx.now)?;
+    let sealed = answer.map(|stored| stored.sealed.as_str());
+    tx.send(SAVE, params![&entry.scope, entry.state.name(), ends, &body, sealed])?;
+    tx.cache.keys.insert(entry.scope.clone(), (ends > tx.now).then_some(body));
+    Ok(())
+}
+
+/// As [`save`], unless an operator has settled the key meanwhile and another call has taken it.
+pub fn end(
+    tx: &mut Tx,
+    entry: &IdempotencyKey,
+    state: KeyState,
+    answer: Option<&SealedAnswer>,
+) -> StoreResult<()> {
+    static END: LazyLock<String> =
+        LazyLock::new(|| format!("{SAVE} WHERE claims.ends <= $6 OR claims.body LIKE $7"));
+    let (body, ends) = stored_form(IdempotencyKey { state, ..entry.clone() }, answer, tx.now)?;
+    let sealed = answer.map(|stored| stored.sealed.as_str());
+    // No other field can hold this text, since its quotes would be escaped there.
+    let is_ours = format!(r#"%"audit_id":"{}"%"#, entry.audit_id);
+    tx.cache.keys.remove(&entry.scope);
+    tx.send(&END, params![&entry.scope, state.name(), ends, &body, sealed, tx.now, &is_ours])
+}
+
+/// The key's JSON and its end. A key that is running or unknown never expires by itself.
+fn stored_form(
+    mut entry: IdempotencyKey,
+    answer: Option<&SealedAnswer>,
+    now: Timestamp,
+) -> StoreResult<(String, Timestamp)> {
+    entry.answer = answer.map(|stored| stored.digest.clone());
     let ends = match entry.state {
         KeyState::Running | KeyState::Unknown => Timestamp(i64::MAX),
         KeyState::Done | KeyState::Released | KeyState::Repeatable => {
-            tx.now + Duration::from_millis(entry.window_ms)
+            now + Duration::from_millis(entry.window_ms)
         }
     };
-    let body = json(entry)?;
-    tx.cache.keys.insert(entry.scope.clone(), (ends > tx.now).then(|| body.clone()));
-    let sealed = answer.map(|stored| stored.sealed.as_str());
-    tx.send(
-        "INSERT INTO claims VALUES ($1, $2, $3, $4, $5) ON CONFLICT (scope) DO UPDATE \
-         SET state = excluded.state, ends = excluded.ends, body = excluded.body, sealed = excluded.sealed",
-        params![&entry.scope, entry.state.name(), ends, &body, sealed],
-    )
+    Ok((json(&entry)?, ends))
 }
 
 /// Gives the key's answer, unless another call has taken the key since.
@@ -171,4 +198,46 @@ fn with_current_state(tx: &mut Tx, mut entry: IdempotencyKey) -> StoreResult<Ide
         entry.state = KeyState::Unknown;
     }
     Ok(entry)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::StoreLocation;
+    use crate::store::{Durability, Store};
+
+    fn taken_by(audit_id: &str, state: KeyState) -> IdempotencyKey {
+        // A caller's name must not pass for the field that tells whose key it is.
+        let key = json!({
+            "scope": "s", "idempotency_key": "k", "state": state, "input_hash": "i",
+            "audit_id": audit_id, "caller": r#"","audit_id":"aud_1""#, "tool_name": "t", "process": "p",
+            "claimed_at": Timestamp(0), "deadline": Timestamp(0), "window_ms": 1000,
+        });
+        serde_json::from_value(key).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_call_ends_its_own_key_or_an_expired_one_but_not_one_that_another_has_taken() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&StoreLocation::Embedded(folder.path().join("store"))).unwrap();
+        let check = store.write(Durability::Committed, |tx| {
+            let first = taken_by("aud_1", KeyState::Running);
+            for (stored, later_seconds, expected) in [
+                (first.clone(), 0, ("aud_1", KeyState::Done)),
+                (taken_by("aud_2", KeyState::Unknown), 5, ("aud_2", KeyState::Unknown)),
+                (taken_by("aud_2", KeyState::Repeatable), 0, ("aud_2", KeyState::Repeatable)),
+                (taken_by("aud_2", KeyState::Repeatable), 5, ("aud_1", KeyState::Done)),
+            ] {
+                save(tx, &stored, None)?;
+                tx.now = tx.now + Duration::from_secs(later_seconds);
+                end(tx, &first, KeyState::Done, None)?;
+                let found = get(tx, "s")?.unwrap();
+                assert_eq!((found.audit_id.as_str(), found.state), expected);
+            }
+            Ok(())
+        });
+        check.await.unwrap();
+    }
 }

@@ -9,6 +9,7 @@ pub mod audit_changes;
 mod audit_filter;
 pub mod audit_index;
 pub mod audit_log;
+mod audit_postings;
 pub mod audit_search;
 mod batch;
 mod clock;
@@ -21,6 +22,7 @@ pub mod grants;
 pub mod handles;
 pub mod host_calls;
 pub mod idempotency_keys;
+mod inline;
 mod key_file;
 pub mod kills;
 pub mod kills_and_grants;
@@ -171,7 +173,7 @@ impl Store {
             // An empty write moves the deadlines, so that a command that only reads sees them rightly.
             let access = Access::Write(Durability::Committed);
             if clock_was_set && let Ok(open) = writer.begin(access, Locks::Store) {
-                writer.transact(open, Vec::new());
+                let _ = writer.transact(open, &mut []);
             }
             let side_writers = match connection.is_postgres() {
                 true => Some(SideWriters {

@@ -16,24 +16,44 @@ const LOOK_AHEAD: i64 = 1000;
 /// Each bucket that a sweep drops costs a round trip.
 const BUCKETS_IN_A_SLICE: i64 = 50;
 
-/// The total inside the window. Expired spends are dropped a slice at a time, and only until the total
-/// is at most `low_enough`. So a total up to that may be too high, and one above it is exact.
+/// The total inside the window, or `None` if a later transaction must drop more expired spends to tell.
+/// A transaction drops one slice of a bucket. A total up to `low_enough` may therefore be too high, but one
+/// above it is exact.
 pub fn total(
     tx: &mut Tx,
     bucket: &str,
     window: Duration,
     low_enough: Decimal,
-) -> StoreResult<Decimal> {
+) -> StoreResult<Option<Decimal>> {
+    let known = match tx.cache.totals.get(bucket).filter(|it| it.window == window) {
+        Some(known) => *known,
+        None => read_total(tx, bucket, window)?,
+    };
+    Ok((known.is_exact || known.total <= low_enough).then_some(known.total))
+}
+
+/// The total of a bucket that never holds many spends, however many slices that takes.
+pub fn exact_total(tx: &mut Tx, bucket: &str, window: Duration) -> StoreResult<Decimal> {
     loop {
-        if let Some(known) = tx.cache.totals.get(bucket).filter(|it| it.window == window)
-            && (known.is_exact || known.total <= low_enough)
-        {
-            return Ok(known.total);
+        if let BucketTotal { total, is_exact: true, .. } = read_total(tx, bucket, window)? {
+            return Ok(total);
         }
-        let gone = drop_slice(tx, bucket, tx.now - window)?;
-        let (total, is_exact) = (subtract(tx, bucket, &gone)?, gone.len() < SLICE);
-        tx.cache.totals.insert(bucket.to_owned(), BucketTotal { window, total, is_exact });
     }
+}
+
+fn read_total(tx: &mut Tx, bucket: &str, window: Duration) -> StoreResult<BucketTotal> {
+    let query = "SELECT total, (SELECT min(at) FROM spends WHERE bucket = $1) FROM totals WHERE bucket = $1";
+    let stored = tx.row(query, params![bucket])?;
+    let oldest = stored.as_ref().and_then(|row| row.integer(1).ok());
+    let (total, is_exact) = if oldest.is_some_and(|at| Timestamp(at) <= tx.now - window) {
+        let gone = drop_slice(tx, bucket, tx.now - window)?;
+        (subtract(tx, bucket, &gone)?, gone.len() < SLICE)
+    } else {
+        (stored.as_ref().map_or(Ok(Decimal::ZERO), amount)?, true)
+    };
+    let known = BucketTotal { window, total, is_exact };
+    tx.cache.totals.insert(bucket.to_owned(), known);
+    Ok(known)
 }
 
 /// Drops a slice of the buckets whose every spend has expired. Gives whether more may be left.
@@ -186,13 +206,19 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_call_drops_only_as_many_slices_as_it_needs_to_fit() {
+    async fn a_transaction_drops_one_slice_and_gives_a_total_only_if_it_is_exact_or_low_enough() {
         for distinct in [false, true] {
             on_full_bucket(distinct, |tx| {
                 tx.now = Timestamp(12_000);
-                assert_eq!(total(tx, "b", WINDOW, OLD.into())?, (OLD + 2 - SLICE).into());
+                assert_eq!(total(tx, "b", WINDOW, OLD.into())?, Some((OLD + 2 - SLICE).into()));
                 assert_eq!(rows_left(tx), OLD + 2 - SLICE);
-                assert_eq!(total(tx, "b", WINDOW, Decimal::ONE)?, Decimal::TWO);
+                for slices in 1..=3 {
+                    assert_eq!(total(tx, "b", WINDOW, Decimal::ONE)?, None);
+                    assert_eq!(total(tx, "b", WINDOW, Decimal::ONE)?, None);
+                    assert_eq!(rows_left(tx), OLD + 2 - slices * SLICE);
+                    tx.clear_cache();
+                }
+                assert_eq!(total(tx, "b", WINDOW, Decimal::ONE)?, Some(Decimal::TWO));
                 assert_eq!(rows_left(tx), 2);
                 Ok(())
             })

@@ -70,13 +70,21 @@ impl Row {
 }
 
 pub(super) fn json(value: &impl Serialize) -> StoreResult<String> {
-    Ok(serde_json::to_string(value)?)
+    // Most bodies fit, and so are never copied into a larger buffer.
+    let mut text = Vec::with_capacity(640);
+    serde_json::to_writer(&mut text, value)?;
+    String::from_utf8(text).map_err(|_| damaged())
 }
 
 /// The marks and the values for a condition `IN (…)`. There must be at least one text.
 pub(super) fn list(texts: &[String]) -> (String, Vec<Param<'_>>) {
     let marks = Vec::from_iter((1..=texts.len()).map(|number| format!("${number}")));
     (marks.join(", "), texts.iter().map(Param::from).collect())
+}
+
+/// The list for a condition `IN (…)` on entries' numbers. With none it has 0, which no entry has.
+pub(super) fn numbers(ids: impl IntoIterator<Item = i64>) -> String {
+    Vec::from_iter(ids.into_iter().chain([0]).map(|id| id.to_string())).join(",")
 }
 
 pub(super) fn damaged() -> StoreError {

@@ -1,12 +1,13 @@
 //! The embedded store: one file, which the processes of one machine may share.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::Assign;
-use rusqlite::{CachedStatement, Connection, ErrorCode};
+use rusqlite::{CachedStatement, Connection, ErrorCode, params_from_iter};
 
 use super::file_identity::{FileIdentity, side_files};
 use super::sql::{Access, Param, Row};
@@ -27,6 +28,8 @@ pub struct Session {
     checkpointer: Box<Checkpointer>,
     path: PathBuf,
     pub side_files: Vec<FileIdentity>,
+    /// SQLite keeps no lock on this file, so closing it drops none.
+    pub journal: Arc<File>,
     /// Declared after `connection`, so that it is dropped after the rollback.
     writing: Option<KeepRunning>,
 }
@@ -68,8 +71,8 @@ impl Session {
         connection.pragma_update(None, "fullfsync", "ON")?;
         // A first read makes the side files.
         connection.execute_batch("SELECT 1 FROM sqlite_master LIMIT 0")?;
-        let side_files =
-            side_files(&path.canonicalize()?).into_iter().filter_map(FileIdentity::at).collect();
+        let side_files = side_files(&path.canonicalize()?);
+        let journal = Arc::new(File::open(&side_files[0])?);
         Ok(Self {
             connection,
             durability: None,
@@ -77,7 +80,8 @@ impl Session {
             checkpoint_at: None,
             checkpointer: Box::new(Checkpointer::new(path.into())),
             path: path.into(),
-            side_files,
+            side_files: side_files.into_iter().filter_map(FileIdentity::at).collect(),
+            journal,
             writing: None,
         })
     }
@@ -116,8 +120,8 @@ impl Session {
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }
 
-    /// Begins a transaction, but fails rather than wait for the lock or for a checkpoint that is due.
-    pub fn try_begin(&mut self, access: Access) -> StoreResult<()> {
+    /// Begins an unsynced write, but fails rather than wait for the lock or for a checkpoint that is due.
+    pub fn try_begin(&mut self) -> StoreResult<()> {
         let writing = KeepRunning::try_new().ok_or_else(|| StoreError("about to stop".into()))?;
         match self.inline_commits {
             0 => self.checkpoint_at(0)?,
@@ -126,7 +130,7 @@ impl Session {
         }
         self.inline_commits += 1;
         self.connection.busy_timeout(Duration::ZERO)?;
-        let begun = self.open_transaction(access);
+        let begun = self.open_transaction(Access::Write(Durability::Committed));
         self.writing = begun.is_ok().then_some(writing);
         self.connection.busy_timeout(LOCK_WAIT)?;
         begun
@@ -134,6 +138,12 @@ impl Session {
 
     pub fn execute(&mut self, sql: &str, params: &[Param]) -> StoreResult<usize> {
         Ok(self.bind(sql, params)?.raw_execute()?)
+    }
+
+    /// `insert` takes the row's values in their order, so their names need not be read.
+    pub fn append(&mut self, insert: &str, row: &[Param]) -> StoreResult<()> {
+        self.connection.prepare_cached(insert)?.execute(params_from_iter(row))?;
+        Ok(())
     }
 
     pub fn rows(&mut self, sql: &str, params: &[Param]) -> StoreResult<Vec<Row>> {

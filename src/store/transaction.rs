@@ -1,5 +1,7 @@
 //! One transaction: what it read when it began, and how the table modules run their statements.
 
+use std::sync::LazyLock;
+
 use serde::de::DeserializeOwned;
 
 use super::connection::Connection;
@@ -49,15 +51,16 @@ impl InitialState {
 
     /// Fails if the store was upgraded or moved while this process ran.
     pub fn read(connection: &mut Connection) -> StoreResult<Self> {
-        let clock = match connection {
-            Connection::Sqlite(_) => "NULL",
-            Connection::Postgres(_) => postgres::CLOCK,
-        };
-        let query = format!(
-            "SELECT format, moved_to, standing, tickets, seq, mac, {clock}, letters FROM revisions \
-             LEFT JOIN audit ON id = (SELECT max(id) FROM audit)"
-        );
-        let row = connection.rows(&query, &[])?.pop().ok_or_else(damaged)?;
+        static QUERIES: LazyLock<[String; 2]> = LazyLock::new(|| {
+            ["NULL", postgres::CLOCK].map(|clock| {
+                format!(
+                    "SELECT format, moved_to, standing, tickets, seq, mac, {clock}, letters \
+                     FROM revisions LEFT JOIN audit ON id = (SELECT max(id) FROM audit)"
+                )
+            })
+        });
+        let query = &QUERIES[usize::from(connection.is_postgres())];
+        let row = connection.rows(query, &[])?.pop().ok_or_else(damaged)?;
         format::require_known(row.integer(0)?)?;
         if let Some(place) = row.optional_text(1) {
             return Err(StoreError(format!("it was moved to {place}; set `store` to that")));

@@ -19,6 +19,7 @@ pub struct TransactionCache {
     pub files_checked: bool,
 }
 
+#[derive(Clone, Copy)]
 pub struct BucketTotal {
     pub window: Duration,
     pub total: Decimal,
@@ -46,7 +47,7 @@ mod tests {
         let window = Duration::from_secs(random.u64(1..3));
         match random.u8(0..12) {
             0..=3 => {
-                let total = spends::total(tx, name, window, Decimal::ZERO)? + Decimal::ONE;
+                let total = spends::total(tx, name, window, Decimal::ZERO)?.unwrap() + Decimal::ONE;
                 spends::add(tx, (name, window), &number.to_string(), (Decimal::ONE, None), total)?;
             }
             4 => spends::refund(tx, name, tx.now, &number.saturating_sub(1).to_string())?,
@@ -77,7 +78,7 @@ mod tests {
             }
         }
         Ok(json!([
-            spends::total(tx, name, window, Decimal::ZERO)?.to_string(),
+            spends::total(tx, name, window, Decimal::ZERO)?.unwrap().to_string(),
             idempotency_keys::get(tx, name)?,
             runs::history(tx, name)?
         ]))

@@ -248,7 +248,7 @@ mod tests {
         for row in store.rows("SELECT name FROM sqlite_master WHERE type = 'table'", &[]).unwrap() {
             let name = row.text(0).unwrap();
             let copied = TABLES.iter().any(|(table, ..)| *table == name);
-            let left = ["audit_index", "audit_indexed", "letters", "processes", "revisions"];
+            let left = ["audit_indexed", "audit_postings", "letters", "processes", "revisions"];
             assert!(copied || left.contains(&name), "{name}");
         }
     }

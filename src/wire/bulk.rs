@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::sync::LazyLock;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::offload::LARGE_BYTES;
 pub use super::offload::run;
@@ -11,8 +11,8 @@ use super::reservation::{self, REQUESTS, RESULTS, Reservation};
 use super::{Message, RpcError, Unreadable};
 pub use crate::model::tree::{weight, weight_of};
 
-/// More parsers than cores would finish no sooner.
-static PARSERS: LazyLock<Semaphore> =
+/// More threads than cores would finish no sooner, and each would keep memory of its own.
+static CORES: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
 
 /// Parses a client's message. Keep the reservation until the message is charged to its owner.
@@ -32,8 +32,12 @@ pub async fn parse_from_server(bytes: &[u8]) -> Result<(Message, Reservation), U
     Ok((message, if ends_call { reservation } else { Reservation::default() }))
 }
 
+/// Waits until work of this weight may [`run`]. Keep the permit for as long as that does.
+pub async fn wait_for_core(weight: usize) -> Option<SemaphorePermit<'static>> {
+    if weight < LARGE_BYTES { None } else { Box::pin(CORES.acquire()).await.ok() }
+}
+
 async fn parse<T>(bytes: &[u8], parse: impl FnOnce(&[u8]) -> T) -> T {
-    let is_small = bytes.len() < LARGE_BYTES;
-    let _permit = if is_small { None } else { Box::pin(PARSERS.acquire()).await.ok() };
+    let _core = wait_for_core(bytes.len()).await;
     run(bytes.len(), || parse(bytes))
 }

@@ -33,6 +33,22 @@ fn a_count_slides_survives_a_restart_and_says_when_to_come_back() {
 }
 
 #[test]
+fn a_call_is_judged_once_however_many_expired_spends_must_go_before_it_fits() {
+    let (project, upstream) = limited("max: 2, per: 1h, by: [caller]");
+    let bot = project.stdio("bot", Era::Modern);
+    bot.call("write", amount(1)).ok();
+    project.sql(
+        "WITH RECURSIVE old (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM old WHERE n < 1700) \
+         INSERT INTO spends SELECT bucket, n, audit_id, amount, item FROM old, spends; \
+         UPDATE totals SET total = '1701'",
+    );
+    bot.call("write", amount(2)).ok();
+    bot.call("write", amount(3)).refused("rate_limited");
+    assert_eq!(upstream.arguments(), [1, 2].map(amount));
+    assert_eq!((project.count("spends"), project.audit().len()), (2, 3));
+}
+
+#[test]
 fn money_is_added_exactly() {
     let (project, upstream) = limited("sum: args.amount, max: 0.3, per: 1d, by: [tenant]");
     let bot = project.stdio("bot", Era::Modern);

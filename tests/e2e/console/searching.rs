@@ -120,7 +120,7 @@ fn a_tenants_operator_finds_their_records_behind_any_number_of_others() {
     let [own, foreign] = <[Value; 2]>::try_from(detailed(&project)).unwrap();
     project.copy_entry("tool = 'acmes-tool'", 3000);
     let proxy = project.serve();
-    eventually("the index", || project.count("audit_index") > 2800);
+    eventually("the index", || project.count("audit_indexed WHERE seq > 2800") == 1);
 
     let local = Api::of(&proxy, "local");
     assert_eq!(
@@ -279,9 +279,10 @@ fn verification_finds_a_record_that_was_hidden_from_the_filters() {
     proxy.process.terminate();
     let found = || project.run(&["audit", "list", "--json", "--tenant", "acme"]).json_lines().len();
     for hide in [
-        "UPDATE audit_index SET tenant_id = 'zeta' WHERE caller = 'bot'",
-        "UPDATE audit_index SET seq = -1 WHERE caller = 'bot'",
-        "DELETE FROM audit_index WHERE caller = 'bot'",
+        "UPDATE audit_postings SET value = 'nobody' WHERE value = 'acme'",
+        "UPDATE audit_postings SET block = -1 WHERE value = 'acme'",
+        "UPDATE audit_postings SET ids = 'none' WHERE value = 'acme'",
+        "DELETE FROM audit_postings WHERE value IN ('acme', 'bot')",
     ] {
         project.sql(hide);
         assert_eq!(found(), 0);
@@ -292,6 +293,6 @@ fn verification_finds_a_record_that_was_hidden_from_the_filters() {
     project.run(&["audit", "verify"]).ok();
 
     project.run_as("keeper", &["audit", "archive", "--before", "2999-01-01", "--to", "old"]).ok();
-    assert_eq!(project.count("audit_index"), 0);
+    assert_eq!(project.count("audit_postings"), 0);
     project.run(&["audit", "verify", "--archive", "old"]).ok();
 }
