@@ -55,7 +55,8 @@ pub struct CallContext {
     handles: Handles,
     inspections: Inspections,
     recorded: bool,
-    _running: (Slot, TaskTrackerToken),
+    slot: Slot,
+    _running: TaskTrackerToken,
 }
 
 impl CallContext {
@@ -70,7 +71,7 @@ impl CallContext {
         let most = snapshot.callers.get(&caller.id).map_or(0, |entry| entry.max_calls);
         let slot = gateway.load.enter(&caller, most);
         let slot = slot.inspect_err(|_| _ = gateway.metrics.shed_calls.inc())?;
-        let running = (slot, gateway.shutdown.calls.token());
+        let running = gateway.shutdown.calls.token();
         let method = match purpose {
             Purpose::Call => call.kind.call_method(),
             Purpose::Subscribe => "resources/subscribe",
@@ -102,6 +103,7 @@ impl CallContext {
             handles: Handles::default(),
             inspections: Inspections::default(),
             recorded: true,
+            slot,
             _running: running,
         })
     }
@@ -159,7 +161,7 @@ impl CallContext {
         let current = self
             .snapshot
             .caller(&self.call.credential)
-            .filter(|now| now.owner() == self.caller.owner());
+            .filter(|now| now.has_owner_of(&self.caller));
         let run = self.run(gateway);
         let is_guess = stored.is_none();
         let guess = || gateway.recent_runs.guess(run.key.as_ref()?);
@@ -272,7 +274,7 @@ impl CallContext {
             Some(RunScope::Process) | None if own_process => Some(&*gateway.process),
             _ => Some(""),
         };
-        let key = part.map(|part| run_key(gateway.key(), &self.caller.owner(), part));
+        let key = part.map(|part| run_key(gateway.key(), &self.slot.owner, part));
         Run { key, harness: self.call.harness.clone() }
     }
 

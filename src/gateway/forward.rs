@@ -1,6 +1,7 @@
 //! Sends a permitted call, under its deadline and with the retries that its binding allows.
 //! Every attempt after the first starts here, and is recorded before it leaves.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -64,13 +65,17 @@ impl Forwarder<'_> {
                     std::future::pending().await
                 }
             };
-            let stop = tokio::select! {
-                biased;
-                () = client_gone => Some(Failure::unavailable("The client cancelled the call.")),
-                failure = self.killed(&call) => Some(failure),
-                () = self.shutdown.stopping.cancelled() => Some(Failure::unavailable("The proxy is shutting down. Reconnect in a moment.")),
-                () = self.attempt(permit, binding, &mut attempts, &left) => None,
-                () = tokio::time::sleep_until(deadline) => Some(timed_out(binding)),
+            let stop = {
+                // Pinned here, since `select!` would copy this large future.
+                let attempt = pin!(self.attempt(permit, binding, &mut attempts, &left));
+                tokio::select! {
+                    biased;
+                    () = client_gone => Some(Failure::unavailable("The client cancelled the call.")),
+                    failure = self.killed(&call) => Some(failure),
+                    () = self.shutdown.stopping.cancelled() => Some(Failure::unavailable("The proxy is shutting down. Reconnect in a moment.")),
+                    () = attempt => None,
+                    () = tokio::time::sleep_until(deadline) => Some(timed_out(binding)),
+                }
             };
             if let Some(failure) = stop {
                 let executed = if attempts.on_the_wire { Executed::Unknown } else { Executed::No };

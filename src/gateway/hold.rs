@@ -49,8 +49,7 @@ pub async fn hold(
         if context.client.modern {
             return ControlFlow::Break(Answer::Ask { token, params });
         }
-        context.asked_at_client =
-            context.client.events.try_send(ToClient::Ask { token, params }).is_ok();
+        context.asked_at_client = context.client.events.send(ToClient::Ask { token, params });
     }
     let mut wait = context.snapshot.settings.approval_wait;
     if wants_client && context.asked_at_client {
@@ -60,7 +59,7 @@ pub async fn hold(
     if wait.is_zero() {
         return ControlFlow::Break(Answer::Failed(failure));
     }
-    let _ = context.client.events.try_send(ToClient::Held);
+    context.client.events.send(ToClient::Held);
     tokio::select! {
         // The cancellation is checked first, so that a call whose client has gone is never decided
         // again.

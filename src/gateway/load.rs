@@ -20,7 +20,7 @@ pub struct CallsInFlight {
 
 pub struct Slot {
     running: Arc<DashMap<String, usize>>,
-    owner: String,
+    pub owner: String,
 }
 
 impl CallsInFlight {

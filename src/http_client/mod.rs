@@ -6,8 +6,10 @@ pub mod oauth;
 
 use std::time::Duration;
 
+use http_body_util::BodyExt;
+use hyper::body::Body as _;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::{ClientBuilder, RequestBuilder, Response, redirect};
+use reqwest::{Body, ClientBuilder, RequestBuilder, redirect};
 use serde_json::Value;
 
 use crate::model::Timestamp;
@@ -26,13 +28,16 @@ pub fn builder() -> ClientBuilder {
     ClientBuilder::new().user_agent(USER_AGENT).redirect(redirect::Policy::none())
 }
 
-pub async fn read_body(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, BodyError> {
-    let announced = response.content_length().unwrap_or(0);
+pub async fn read_body(response: impl Into<Body>, max_bytes: usize) -> Result<Vec<u8>, BodyError> {
+    let mut frames: Body = response.into();
+    let announced = frames.size_hint().lower();
     if announced > max_bytes as u64 {
         return Err(BodyError::TooLarge);
     }
     let mut body = Vec::with_capacity(announced as usize);
-    while let Some(chunk) = response.chunk().await.map_err(|it| BodyError::Broken(describe(it)))? {
+    while let Some(frame) = frames.frame().await {
+        let frame = frame.map_err(|error| BodyError::Broken(describe(error)))?;
+        let chunk = frame.into_data().unwrap_or_default();
         if body.len() + chunk.len() > max_bytes {
             return Err(BodyError::TooLarge);
         }

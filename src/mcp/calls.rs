@@ -1,12 +1,15 @@
 //! Requests that go through the gateway: starting one, relaying what it says, and answering.
 
+use std::future::poll_fn;
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::task::Poll;
 
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -21,13 +24,11 @@ use crate::gateway::{Answer, Gateway, answer_from_client};
 use crate::model::text::shorten;
 use crate::model::{ErrorType, Executed, Failure, Kind, ResultJson, new_id};
 use crate::wire::reservation::Holder;
-use crate::wire::{Client, RpcError, ToClient};
+use crate::wire::{Client, RpcError, ToClient, event_queue};
 
 /// The ids of the gateway's own questions start with this, unlike those of an upstream's.
 pub const ASK_PREFIX: &str = "ask.";
 const ASK_KEY: &str = "approval";
-const MAX_QUEUED_EVENTS: usize = 256;
-/// Fewer than the outbox holds, so that waiting questions can never fill it.
 const MAX_OPEN_QUESTIONS: usize = 8;
 const MAX_QUOTED_BYTES: usize = 2048;
 
@@ -180,7 +181,7 @@ impl Calls {
     where
         F: Future<Output = Answer> + Send + 'static,
     {
-        let (sender, events) = mpsc::channel(MAX_QUEUED_EVENTS);
+        let (sender, events) = event_queue();
         let cancel = CancellationToken::new();
         let client = Client {
             events: sender,
@@ -203,30 +204,33 @@ impl Calls {
         request: &Request,
         outbox: &Outbox,
     ) -> Result<Step, RpcError> {
-        let mut questions = FuturesUnordered::new();
+        let mut questions = Vec::<BoxFuture<()>>::new();
         let answer = loop {
-            tokio::select! {
-                biased;
-                Some(()) = questions.next() => {}
-                Some(event) = running.events.recv() => match event {
-                    ToClient::Elicit { key, params, reply }
-                        if request.elicits && params["mode"] != "url" =>
-                    {
-                        let question = Question::new(key, params, reply);
-                        if request.revision.is_modern() {
-                            return Ok(Step::Asked(running, question));
-                        } else if questions.len() < MAX_OPEN_QUESTIONS {
-                            questions.push(self.ask_legacy(question, request, outbox));
-                        }
+            let next = poll_fn(|context| {
+                questions.retain_mut(|question| question.poll_unpin(context).is_pending());
+                match running.events.poll_next(context) {
+                    Poll::Ready(event) => Poll::Ready(ControlFlow::Continue(event)),
+                    Poll::Pending => running.answer.poll_unpin(context).map(ControlFlow::Break),
+                }
+            });
+            match next.await {
+                ControlFlow::Continue(ToClient::Elicit { key, params, reply })
+                    if request.elicits && params["mode"] != "url" =>
+                {
+                    let question = Question::new(key, params, reply);
+                    if request.revision.is_modern() {
+                        return Ok(Step::Asked(running, question));
+                    } else if questions.len() < MAX_OPEN_QUESTIONS {
+                        questions.push(Box::pin(self.ask_legacy(question, request, outbox)));
                     }
-                    event => Box::pin(forward_event(event, request, outbox)).await,
-                },
-                answer = &mut running.answer => break answer,
+                }
+                ControlFlow::Continue(event) => {
+                    Box::pin(forward_event(event, request, outbox)).await
+                }
+                ControlFlow::Break(answer) => break answer,
             }
         };
-        // A question that is waiting for room in the outbox would block the events that follow.
-        drop(questions);
-        while let Ok(event) = running.events.try_recv() {
+        while let Some(event) = running.events.try_next() {
             Box::pin(forward_event(event, request, outbox)).await;
         }
         let failed = |_| RpcError::new(ErrorCode::INTERNAL_ERROR, "The call ended with no outcome");

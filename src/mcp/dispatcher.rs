@@ -1,7 +1,9 @@
 //! Routes each message to its handler, whichever transport carried it.
 
+use std::pin::pin;
 use std::sync::Arc;
 
+use futures_util::future::{AbortHandle, Abortable};
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +20,7 @@ use super::request::{Peer, Request};
 use super::revision::{Revision, log_level};
 use super::{lists, replica_forward};
 use crate::gateway::{Gateway, answer_from_client};
+use crate::model::json::json_text;
 use crate::model::text::shorten;
 use crate::model::{Kind, ResultJson};
 use crate::wire::{self, Message, RpcError};
@@ -31,7 +34,7 @@ pub struct Dispatcher {
     pub calls: Calls,
     pub streams: Streams,
     /// Open requests by their session's name and their id, for a cancellation from another replica.
-    requests: Pending<CancellationToken>,
+    requests: Pending<AbortHandle>,
 }
 
 impl Dispatcher {
@@ -58,7 +61,7 @@ impl Dispatcher {
         match message {
             BusMessage::Cancel { session, request } => {
                 if let Some(request) = self.requests.take(&format!("{session} {request}")) {
-                    request.cancel();
+                    request.abort();
                 }
             }
             BusMessage::Answer { question, answer } => {
@@ -78,17 +81,21 @@ impl Dispatcher {
     pub fn request(self: &Arc<Self>, mut request: Request) -> Exchange {
         // The request is registered at once, so that the very next message can cancel it.
         let cancellable = request.peer.session.as_ref().map(|session| {
-            let (id, token) = (request.id.to_string(), session.ended.child_token());
+            let (id, (handle, registration)) = (json_text(&request.id), AbortHandle::new_pair());
             let name = session.name.as_ref().filter(|_| self.gateway.store.has_replicas());
-            let shared = name.map(|name| self.requests.add(format!("{name} {id}"), token.clone()));
-            ((session.requests.add(id, token.clone()), shared), token)
+            let shared = name.map(|name| self.requests.add(format!("{name} {id}"), handle.clone()));
+            ((session.add_request(id, &handle), shared), registration)
         });
         let dispatcher = self.clone();
         Exchange::new(|outbox| async move {
-            let work = dispatcher.answer(&mut request, &outbox);
-            let mut outcome = match cancellable {
-                Some((_entry, cancelled)) => cancelled.run_until_cancelled(work).await?,
-                None => work.await,
+            let mut outcome = {
+                let work = pin!(dispatcher.answer(&mut request, &outbox));
+                match cancellable {
+                    Some((_entry, registration)) => {
+                        Abortable::new(work, registration).await.ok()?
+                    }
+                    None => work.await,
+                }
             };
             if let Ok(result) = &mut outcome {
                 request.revision.add_required_fields(&mut result.tree);
@@ -105,7 +112,7 @@ impl Dispatcher {
                 if let (Some(session), Some(id)) = (&peer.session, params.get("requestId")) {
                     let request = id.to_string();
                     if let Some(request) = session.requests.take(&request) {
-                        request.cancel();
+                        request.abort();
                     } else if let Some(session) = session.name.clone() {
                         self.calls.bus.send_later(BusMessage::Cancel { session, request });
                     }

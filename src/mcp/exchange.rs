@@ -1,19 +1,21 @@
 //! Everything that is sent for one request, in order.
 
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::mpsc;
 
 use crate::model::Object;
 use crate::wire::Message;
 
-const OUTBOX_MESSAGES: usize = 16;
-
 /// A request makes progress only while its exchange is read, and is cancelled when it is dropped.
 pub struct Exchange {
-    events: mpsc::Receiver<Outgoing>,
+    unread: Arc<Mutex<VecDeque<Outgoing>>>,
     work: Option<BoxFuture<'static, Option<Message>>>,
-    response: Option<Message>,
 }
 
 pub enum Outgoing {
@@ -23,7 +25,7 @@ pub enum Outgoing {
 }
 
 /// Where a request's handler puts what goes before the response.
-pub struct Outbox(mpsc::Sender<Outgoing>);
+pub struct Outbox(Arc<Mutex<VecDeque<Outgoing>>>);
 
 impl Exchange {
     /// `work` returns the response, or nothing for a request that was cancelled.
@@ -31,27 +33,34 @@ impl Exchange {
     where
         F: Future<Output = Option<Message>> + Send + 'static,
     {
-        let (outbox, events) = mpsc::channel(OUTBOX_MESSAGES);
-        Self { events, work: Some(Box::pin(work(Outbox(outbox)))), response: None }
+        let unread = Arc::default();
+        Self { work: Some(Box::pin(work(Outbox(Arc::clone(&unread))))), unread }
     }
 
     /// Returns the next event, and last of all the response. Safe to cancel.
-    pub async fn next(&mut self) -> Option<Outgoing> {
-        if let Some(work) = &mut self.work {
-            tokio::select! {
-                biased;
-                Some(event) = self.events.recv() => return Some(event),
-                response = work => (self.work, self.response) = (None, response),
+    pub fn next(&mut self) -> impl Future<Output = Option<Outgoing>> {
+        poll_fn(|context| {
+            let is_read = self.unread.lock().is_empty();
+            if is_read
+                && let Some(work) = &mut self.work
+                && let Poll::Ready(response) = work.as_mut().poll(context)
+            {
+                self.work = None;
+                self.unread.lock().extend(response.map(Outgoing::Message));
             }
-        }
-        self.events.try_recv().ok().or_else(|| self.response.take().map(Outgoing::Message))
+            match self.unread.lock().pop_front() {
+                None if self.work.is_some() => Poll::Pending,
+                next => Poll::Ready(next),
+            }
+        })
     }
 }
 
 impl Outbox {
+    /// Returns once the message is read, since the work is not polled before that.
     pub async fn send(&self, outgoing: Outgoing) {
-        // The reader is gone only when the handler is being dropped with it.
-        let _ = self.0.send(outgoing).await;
+        self.0.lock().push_back(outgoing);
+        tokio::task::yield_now().await;
     }
 
     pub async fn notify(&self, method: &str, params: Value) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dashmap::DashMap;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
@@ -15,7 +15,7 @@ use crate::gateway::Answer;
 use crate::model::json::canonical;
 use crate::model::{new_id, sha256_hex};
 use crate::wire::quota::{Quota, Slot};
-use crate::wire::{RpcError, ToClient};
+use crate::wire::{EventReceiver, RpcError};
 
 const MAX_PARKED: usize = 1024;
 const MAX_PARKED_FOR_EACH_OWNER: usize = 64;
@@ -35,7 +35,7 @@ pub struct Parked {
 /// A call inside the gateway. Dropping this cancels the call, which still records its outcome.
 pub struct Running {
     pub answer: JoinHandle<Answer>,
-    pub events: mpsc::Receiver<ToClient>,
+    pub events: EventReceiver,
     pub _cancel: DropGuard,
 }
 

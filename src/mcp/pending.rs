@@ -36,6 +36,10 @@ impl<T> Pending<T> {
         let only = only.clone();
         entries.values.remove(&only)
     }
+
+    pub fn take_all(&self) -> impl Iterator<Item = T> + use<T> {
+        std::mem::take(&mut self.0.lock().values).into_values()
+    }
 }
 
 impl<T> Default for Pending<T> {

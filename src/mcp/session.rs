@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use futures_util::future::AbortHandle;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::pending::Pending;
+use super::pending::{Entry, Pending};
 use super::replica_bus::{BusMessage, ReplicaBus};
 use super::revision::{LogLevel, Revision, opens_links, shows_forms};
 use crate::gateway::Subscription;
@@ -21,9 +22,9 @@ pub struct Session {
     pub revision: Revision,
     pub elicits: bool,
     pub opens_links: bool,
-    pub ended: CancellationToken,
+    ended: CancellationToken,
     /// The open requests by id, for `notifications/cancelled`.
-    pub requests: Pending<CancellationToken>,
+    pub requests: Pending<AbortHandle>,
     pub log_level: Mutex<Option<LogLevel>>,
     subscriptions: Mutex<HashMap<String, AbortOnDropHandle<Option<()>>>>,
     updates: Arc<Updates>,
@@ -62,6 +63,25 @@ impl Session {
         let mut session = Self::new(revision, capabilities.is_some_and(shows_forms));
         session.opens_links = capabilities.is_some_and(|it| opens_links(it, revision));
         session
+    }
+
+    /// Cancels the session's requests, stream and subscriptions.
+    pub fn end(&self) {
+        self.ended.cancel();
+        self.requests.take_all().for_each(|request| request.abort());
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
+    /// Lets the session cancel a request, for as long as the entry is kept.
+    pub fn add_request(&self, id: String, request: &AbortHandle) -> Entry<AbortHandle> {
+        let entry = self.requests.add(id, request.clone());
+        if self.has_ended() {
+            request.abort();
+        }
+        entry
     }
 
     pub fn subscribe(

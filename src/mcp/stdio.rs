@@ -107,7 +107,7 @@ impl Connection {
             self.exchanges.spawn(self.forward(self.dispatcher.request(request)));
             return Ok(());
         }
-        self.session.ended.cancel();
+        self.session.end();
         self.session = Arc::new(Session::negotiate(&request.params));
         request.peer.session = Some(self.session.clone());
         let stream =

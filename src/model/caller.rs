@@ -106,6 +106,15 @@ impl Caller {
         self.token.as_ref().map(|token| &token.claims).or(self.given_claims.as_deref())
     }
 
+    pub fn without_claims(&self) -> Self {
+        Self { token: None, given_claims: None, ..self.clone() }
+    }
+
+    /// Whether the two have the same [`Self::owner`].
+    pub fn has_owner_of(&self, other: &Self) -> bool {
+        (&self.id, &self.user, &self.tenant) == (&other.id, &other.user, &other.tenant)
+    }
+
     /// Caller, user and tenant as one unambiguous string: the owner of sessions, runs and keys.
     pub fn owner(&self) -> String {
         json_text(&(&self.id, &self.user, &self.tenant))

@@ -24,13 +24,18 @@ pub(super) fn scope_for<'a>(
 ) -> Scope<'a> {
     let mut scope = snapshot.constants.scope();
     if reads.variable("caller") {
-        let claims = caller.claims().filter(|_| reads.reaches("caller", "claims"));
-        let claims = claims.cloned().unwrap_or_default();
         let Caller { id, user, tenant, roles, max_tier, .. } = caller;
-        let caller = json!({
-            "id": id, "user": user, "tenant": tenant, "roles": roles, "max_tier": max_tier, "claims": claims,
-        });
-        scope.set("caller", &caller);
+        let claims = || caller.claims().cloned().unwrap_or_default().into();
+        let fields: [(_, &dyn Fn() -> Value); 6] = [
+            ("id", &|| json!(id)),
+            ("user", &|| json!(user)),
+            ("tenant", &|| json!(tenant)),
+            ("roles", &|| json!(roles)),
+            ("max_tier", &|| json!(max_tier)),
+            ("claims", &claims),
+        ];
+        let read = fields.into_iter().filter(|(name, _)| reads.reaches("caller", name));
+        scope.set("caller", &read.map(|(name, value)| (name, value())).collect());
     }
     if reads.variable("tool") {
         scope.set("tool", &binding.profile.to_variable());

@@ -48,7 +48,7 @@ impl ClientRelay<'_> {
             _ => return,
         };
         if let Some(params) = self.redacted(params) {
-            self.client.events.try_send(event(params)).ok();
+            self.client.events.send(event(params));
         }
     }
 
@@ -67,7 +67,7 @@ impl ClientRelay<'_> {
         // A question that is not sent drops `reply`, which ends the wait below.
         let question =
             self.redacted_form(params).map(|params| ToClient::Elicit { key, params, reply });
-        question.and_then(|question| self.client.events.try_send(question).ok());
+        question.map(|question| self.client.events.send(question));
         let mut answer = answer.await.unwrap_or_default();
         let content = answer.get_mut("content").map(Value::take).filter(Value::is_object);
         match answer["action"].as_str() {

@@ -289,8 +289,7 @@ impl Exchange<'_> {
                 }
             };
             // The call has left, so a failure here must not read as one that never ran.
-            self.connection
-                .send_one_way(&reply)
+            Box::pin(self.connection.send_one_way(&reply))
                 .await
                 .map_err(|fault| Fault::Broken(fault.to_string()))?;
         }

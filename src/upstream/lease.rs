@@ -78,22 +78,23 @@ impl Lease {
             {
                 return Ok(result);
             }
-            let input = gather_input(into_object(result.tree), relay).await?;
+            let input = Box::pin(gather_input(into_object(result.tree), relay)).await?;
             // The first round may have had effects, whatever becomes of this one.
-            result = self.send_round(permit, input, relay).await.map_err(|fault| {
-                match fault.into() {
-                    SendError::Failed(failure) | SendError::TurnedAway(failure)
-                        if failure.executed == Executed::No =>
-                    {
-                        let message =
-                            "The upstream failed after it had asked for input. Part of the \
+            result =
+                Box::pin(self.send_round(permit, input, relay)).await.map_err(
+                    |fault| match fault.into() {
+                        SendError::Failed(failure) | SendError::TurnedAway(failure)
+                            if failure.executed == Executed::No =>
+                        {
+                            let message =
+                                "The upstream failed after it had asked for input. Part of the \
                              call may have run, so check what it did before you repeat it."
-                                .into();
-                        Failure { message, ..failure.executed(Executed::Unknown) }.into()
-                    }
-                    other => other,
-                }
-            })?;
+                                    .into();
+                            Failure { message, ..failure.executed(Executed::Unknown) }.into()
+                        }
+                        other => other,
+                    },
+                )?;
         }
         Err(unfinished(&format!("still asked for input after {MAX_INPUT_ROUNDS} rounds")))
     }

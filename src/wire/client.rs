@@ -1,15 +1,16 @@
 //! How a call sends events to its client, whatever the client's transport and revision.
 
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use super::events::{EventSender, event_queue};
 use crate::model::Object;
 
 #[derive(Clone)]
 pub struct Client {
-    /// The channel is bounded: progress and logs are dropped if the client reads slowly.
-    pub events: mpsc::Sender<ToClient>,
+    /// The queue is bounded: progress and logs are dropped if the client reads slowly.
+    pub events: EventSender,
     /// Cancelled when the client cancels or goes away.
     pub cancel: CancellationToken,
     /// The client speaks a revision without `initialize`.
@@ -43,7 +44,7 @@ impl Client {
     /// A client that takes the answer and nothing else.
     pub fn silent() -> Self {
         Self {
-            events: mpsc::channel(1).0,
+            events: event_queue().0,
             cancel: CancellationToken::new(),
             modern: false,
             elicits: false,

@@ -4,6 +4,7 @@
 
 pub mod bulk;
 mod client;
+mod events;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 pub mod headers;
@@ -15,6 +16,7 @@ pub mod quota;
 pub mod reservation;
 
 pub use client::{Client, ToClient};
+pub use events::{EventReceiver, event_queue};
 pub use headers::{decode_header, encode_header};
 pub use lines::{Line, LineReader, without_byte_order_marks};
 pub use message::{Message, RpcError, Unreadable, parse_json};

@@ -133,7 +133,7 @@ impl Endpoint {
                 Ok(reply::event_stream(None, stream.map_err(busy)?, backlog))
             }
             (&Method::DELETE, Some(session)) => {
-                session.ended.cancel();
+                session.end();
                 Ok(StatusCode::OK.into_response())
             }
             _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Without a session, use POST")

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
@@ -39,9 +39,9 @@ pub enum Streaming {
 impl Streaming {
     /// Chooses by the `Accept` header, and turns off the request's events if none can be sent.
     pub fn choose(headers: &HeaderMap, request: &mut Request) -> Result<Self, Refusal> {
-        let mut accepted = headers.get_all("accept").iter().filter_map(|it| it.to_str().ok());
+        let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|it| it.to_str().ok());
         let streams = |it: &str| it.to_ascii_lowercase().contains(EVENT_STREAM) || it.contains('*');
-        if !headers.contains_key("accept") || accepted.any(streams) {
+        if !headers.contains_key(ACCEPT) || accepted.any(streams) {
             let expected = request.takes_events() || request.method == "subscriptions/listen";
             return Ok(if expected { Self::IfSlow } else { Self::IfHeld });
         }

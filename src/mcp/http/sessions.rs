@@ -28,7 +28,7 @@ struct Table {
 }
 
 struct Known {
-    owner: String,
+    owner: Caller,
     session: Arc<Session>,
     used: Instant,
 }
@@ -64,22 +64,25 @@ impl Sessions {
         id: &HeaderValue,
     ) -> Result<Arc<Session>, Refusal> {
         let unknown = || Refusal::new(StatusCode::NOT_FOUND, "Unknown session");
-        let (owner, now) = (caller.owner(), Instant::now());
+        let now = Instant::now();
         let mut table = self.0.lock();
         table.sweep(now);
         if let Some(known) = table.known.get_mut(id) {
-            if known.owner != owner || known.session.ended.is_cancelled() {
+            if !known.owner.has_owner_of(caller) || known.session.has_ended() {
                 return Err(unknown());
             }
             known.used = now;
             return Ok(known.session.clone());
         }
-        let mut session = open(key, &owner, id).ok_or_else(unknown)?;
+        let mut session = open(key, &caller.owner(), id).ok_or_else(unknown)?;
         session.name = Some(sha256_hex(id.as_bytes()));
         let session = Arc::new(session);
         // The id is copied, since the header is a slice of the connection's whole buffer.
         let id = HeaderValue::from_bytes(id.as_bytes()).map_err(|_| unknown())?;
-        table.known.insert(id, Known { owner, session: session.clone(), used: now });
+        table.known.insert(
+            id,
+            Known { owner: caller.without_claims(), session: session.clone(), used: now },
+        );
         table.added_since_sweep += 1;
         Ok(session)
     }

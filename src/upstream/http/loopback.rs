@@ -1,13 +1,25 @@
-//! Plain HTTP to a server on this machine. reqwest would print and parse the URL twice for each
-//! request, for proxies and redirects that cannot apply.
+//! Plain HTTP to a server on this machine. The call that uses a connection drives it, so a request
+//! passes through no other task, and through none of the layers for proxies, TLS and HTTP/2.
 
-use axum::http::{Request, Uri};
-use hyper_util::client::legacy::Client;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
+
+use axum::http::{Request, Response, Uri};
+use bytes::Bytes;
+use futures_util::FutureExt;
+use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
+use hyper::client::conn::http1;
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use reqwest::header::{HOST, HeaderMap, HeaderValue, USER_AGENT};
-use reqwest::{Body, Method, Response, ResponseBuilderExt};
-use url::Url;
+use reqwest::{Body, Method};
+use tokio::net::TcpStream;
+use tokio::task::coop::unconstrained;
+use tokio::time::Instant;
 
 use crate::http_client;
 use crate::snapshot::listener::is_loopback;
@@ -15,11 +27,30 @@ use crate::snapshot::upstream::Proxy;
 use crate::upstream::address::{Address, CONNECT_TIMEOUT, IDLE_TIMEOUT};
 use crate::upstream::fault::Fault;
 
+/// Each connection keeps its buffer, and a response's head must fit in it.
+const MAX_BUFFER_BYTES: usize = 128 << 10;
+
+/// The idle connections, each with when it was last used. The latest is at the end.
+type Idle = Mutex<Vec<(Box<Connection>, Instant)>>;
+
 pub struct LoopbackClient {
-    client: Client<HttpConnector, Body>,
-    url: Url,
     uri: Uri,
+    path: Uri,
     host: HeaderValue,
+    idle: Arc<Idle>,
+}
+
+struct Connection {
+    sender: http1::SendRequest<Body>,
+    /// `None` once it has closed. Its errors reach the request or the body.
+    socket: Option<http1::Connection<TokioIo<TcpStream>, Body>>,
+}
+
+/// A response's body. Dropping it closes its connection, unless the response has ended.
+struct ResponseBody {
+    body: Incoming,
+    connection: Option<Box<Connection>>,
+    idle: Arc<Idle>,
 }
 
 impl LoopbackClient {
@@ -29,13 +60,10 @@ impl LoopbackClient {
         if !is_plain || !is_loopback(url) || matches!(proxy, Proxy::Through(_)) {
             return None;
         }
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let mut builder = Client::builder(TokioExecutor::new());
-        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).set_host(false);
-        let (uri, host) = (url.as_str().parse().ok()?, url.authority().parse().ok()?);
-        Some(Self { client: builder.build(connector), url: url.clone(), uri, host })
+        let (uri, host): (Uri, _) = (url.as_str().parse().ok()?, url.authority().parse().ok()?);
+        let (path, idle) = (uri.path_and_query()?.clone().into(), Arc::default());
+        tokio::spawn(close_unused(Arc::downgrade(&idle)));
+        Some(Self { uri, path, host, idle })
     }
 
     pub async fn send(
@@ -43,21 +71,105 @@ impl LoopbackClient {
         method: Method,
         mut headers: HeaderMap,
         body: Body,
-    ) -> Result<Response, Fault> {
+    ) -> Result<Response<Body>, Fault> {
         headers.entry(HOST).or_insert_with(|| self.host.clone());
         headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(http_client::USER_AGENT));
         let mut request = Request::new(body);
         *request.method_mut() = method;
-        *request.uri_mut() = self.uri.clone();
+        *request.uri_mut() = self.path.clone();
         *request.headers_mut() = headers;
-        let answered = self.client.request(request).await.map_err(|error| {
-            let fault = if error.is_connect() { Fault::Unreachable } else { Fault::Broken };
-            fault(format!("{:#}", anyhow::Error::new(error)))
-        });
-        let (head, body) = answered?.into_parts();
-        let response = axum::http::Response::builder().status(head.status).url(self.url.clone());
-        let mut response = response.body(Body::wrap(body)).map_err(|_| Fault::Malformed)?;
-        *response.headers_mut() = head.headers;
-        Ok(response.into())
+        loop {
+            let idle = self.idle.lock().pop().filter(|(_, since)| since.elapsed() < IDLE_TIMEOUT);
+            let (mut connection, was_idle) = match idle {
+                Some((connection, _)) => (connection, true),
+                None => (Box::pin(self.connect()).await?, false),
+            };
+            // Only driving the connection can bring the response, so that needs no waker of its own.
+            let mut sent = pin!(unconstrained(connection.sender.try_send_request(request)));
+            let answered = poll_fn(|context| {
+                connection.drive(context);
+                sent.as_mut().now_or_never().map_or(Poll::Pending, Poll::Ready)
+            });
+            let mut failed = match answered.await {
+                Ok(response) => {
+                    let (connection, idle) = (Some(connection), self.idle.clone());
+                    return Ok(
+                        response.map(|body| Body::wrap(ResponseBody { body, connection, idle }))
+                    );
+                }
+                Err(failed) => failed,
+            };
+            // hyper gives a request back only if the connection closed before any of it was written.
+            request = match failed.take_message() {
+                Some(unsent) if was_idle => unsent,
+                _ => return Err(Fault::Broken(describe(failed.into_error()))),
+            };
+        }
+    }
+
+    async fn connect(&self) -> Result<Box<Connection>, Fault> {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let connector = TowerToHyperService::new(connector);
+        let stream = hyper::service::Service::call(&connector, self.uri.clone()).await;
+        let stream = stream.map_err(|error| Fault::Unreachable(describe(error)))?;
+        let opened = http1::Builder::new().max_buf_size(MAX_BUFFER_BYTES).handshake(stream).await;
+        let (sender, socket) = opened.map_err(|error| Fault::Unreachable(describe(error)))?;
+        Ok(Box::new(Connection { sender, socket: Some(socket) }))
     }
 }
+
+impl Connection {
+    fn drive(&mut self, context: &mut Context) {
+        self.socket.take_if(|socket| socket.poll_unpin(context).is_ready());
+    }
+}
+
+impl HttpBody for ResponseBody {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        let frame = Pin::new(&mut self.body).poll_frame(context);
+        match &mut self.connection {
+            Some(connection) if frame.is_pending() => connection.drive(context),
+            _ => return frame,
+        }
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for ResponseBody {
+    fn drop(&mut self) {
+        let Some(mut connection) = self.connection.take() else { return };
+        if !connection.sender.is_ready() {
+            connection.drive(&mut Context::from_waker(Waker::noop()));
+        }
+        if connection.sender.is_ready() {
+            self.idle.lock().push((connection, Instant::now()));
+        }
+    }
+}
+
+async fn close_unused(idle: Weak<Idle>) {
+    loop {
+        tokio::time::sleep(IDLE_TIMEOUT).await;
+        let Some(idle) = idle.upgrade() else { return };
+        idle.lock().retain(|(_, since)| since.elapsed() < IDLE_TIMEOUT);
+    }
+}
+
+fn describe(error: impl std::error::Error + Send + Sync + 'static) -> String {
+    format!("{:#}", anyhow::Error::new(error))
+}
+
+#[cfg(test)]
+mod tests;

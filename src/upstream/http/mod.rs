@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::{Method, StatusCode};
 
 pub use mirror::MirroredHeaders;
 
@@ -25,6 +25,10 @@ use crate::wire::{Message, Printed};
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+/// The headers that are added to every request, for which the map is sized once.
+const USUAL_HEADERS: usize = 8;
+
+type Response = axum::http::Response<reqwest::Body>;
 
 /// Messages from the server. Safe to poll in a `select!`.
 pub type Replies = BoxStream<'static, Result<Message, Fault>>;
@@ -127,6 +131,7 @@ impl Endpoint {
     ) -> Result<Response, Fault> {
         let Shared { client, loopback, address, authorizer, session, legacy_version } =
             &*self.shared;
+        headers.reserve(USUAL_HEADERS);
         headers.extend(address.headers.iter().map(|(name, value)| (name.clone(), value.clone())));
         let accepted = if message.is_some() {
             "application/json, text/event-stream"
@@ -157,7 +162,7 @@ impl Endpoint {
             None => {
                 let mut request = reqwest::Request::new(method, address.url.clone());
                 (*request.headers_mut(), *request.body_mut()) = (headers, body);
-                client.execute(request).await.map_err(transport_fault)?
+                Box::pin(client.execute(request)).await.map_err(transport_fault)?.into()
             }
         };
         if let (StatusCode::UNAUTHORIZED, Some(authorizer), Some(bearer)) =

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use reqwest::header::{HeaderMap, LOCATION};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::{Method, StatusCode};
 use rmcp::model::ErrorCode;
 use tokio::time::timeout;
 use url::Url;
 
-use super::{Endpoint, read_body};
+use super::{Endpoint, Response, read_body};
 use crate::http_client::retry_after;
 use crate::model::text::shorten;
 use crate::model::{Object, new_id};
@@ -47,7 +47,7 @@ impl Endpoint {
             401 | 403 | 429 | 502..=504 => return by_status,
             _ => {}
         }
-        let body = read_body(response, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let body = read_body(response.into_body(), MAX_ERROR_BYTES).await.unwrap_or_default();
         let Ok(Message::Response { id, outcome: Err(error) }) = Message::parse_from_server(&body)
         else {
             return by_status;

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use reqwest::Response;
+use http_body_util::BodyExt;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use sse_stream::{Sse, SseByteStream};
 
-use super::{Endpoint, Replies};
+use super::{Endpoint, Replies, Response};
 use crate::http_client::{describe, read_body};
 use crate::upstream::fault::Fault;
 use crate::upstream::flood_limiter::FloodLimiter;
@@ -20,12 +20,14 @@ const RESUME_DELAY: Duration = Duration::from_millis(500);
 const MIN_RESUME_DELAY: Duration = Duration::from_millis(50);
 
 pub fn is_event_stream(response: &Response) -> bool {
-    let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
-    content_type.is_some_and(|it| it.to_ascii_lowercase().starts_with("text/event-stream"))
+    const MEDIA_TYPE: &[u8] = b"text/event-stream";
+    let content_type = response.headers().get(CONTENT_TYPE);
+    let start = content_type.and_then(|it| it.as_bytes().get(..MEDIA_TYPE.len()));
+    start.is_some_and(|it| it.eq_ignore_ascii_case(MEDIA_TYPE))
 }
 
 pub async fn only_message(response: Response) -> Result<Message, Fault> {
-    let body = read_body(response, MAX_RESULT_BYTES).await?;
+    let body = read_body(response.into_body(), MAX_RESULT_BYTES).await?;
     Ok(parse(&body).await?)
 }
 
@@ -97,7 +99,7 @@ impl EventReader {
 fn bounded_events(response: Response) -> BoxStream<'static, Result<Sse, Fault>> {
     let undecoded = Arc::new(AtomicUsize::new(0));
     let counter = undecoded.clone();
-    let bytes = response.bytes_stream().map(move |chunk| {
+    let bytes = response.into_body().into_data_stream().map(move |chunk| {
         let chunk = chunk.map_err(|error| Fault::Broken(describe(error)))?;
         let total = counter.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len();
         if total > MAX_RESULT_BYTES { Err(Fault::TooLarge) } else { Ok(chunk) }
