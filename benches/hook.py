@@ -54,18 +54,23 @@ def serve(count: int) -> None:
 
 
 def project_with(scene: Stage, count: int) -> Project:
-    """Every fourth of the server's bindings has a `paths` constraint."""
+    """Half of the server's bindings have one of 25 `paths` rules, and a quarter a `redact`."""
 
     def binding(upstream: str, name: str, level: str, constraints: object) -> Json:
         names = {"internal_tool_name": name, "mcp_server_name": upstream, "mcp_tool_name": name}
         terms = {"side_effect_level": level, "allowed_roles": ["agent"], "owner_team": "tools"}
         return names | terms | {"constraints": constraints}
 
-    served, paths = count - len(HOST_TOOLS), HOST_TOOLS["read_file"][1]
+    served = count - len(HOST_TOOLS)
     bindings = [binding("host", name, *terms) for name, terms in HOST_TOOLS.items()]
     for n in range(served):
-        limits = {"title": {"maxLength": 200}} if n % 4 else paths
-        bindings.append(binding("big", f"tool_{n}", "read", limits))
+        deny = [".env*", "*.pem", "**/secrets/**", f"private{n % 25}/*.key"]
+        paths = {"path": {"paths": {"within": ["{{workspace}}"], "deny": deny}}}
+        entry = binding(
+            "big", f"tool_{n}", "read", paths if n % 2 else {"title": {"maxLength": 200}}
+        )
+        redact = {} if n % 4 else {"redact": {"fields": [f"field{n}"], "detect": ["email"]}}
+        bindings.append(entry | redact)
     server = shlex.join([sys.executable, "-B", str(HERE / "hook.py"), "--serve", str(served)])
     big = {"command": "sh", "args": ["-c", f"echo >> starts; exec {server}"]}
     upstreams = {"host": {"hooks": True}, "big": big}

@@ -114,7 +114,7 @@ impl HashedArguments {
 /// Admits or refuses one call. `seal_for` is the id from an [`Admission::NeedsSealedArguments`].
 pub fn admit(
     store: &Store,
-    mut request: AdmissionRequest,
+    mut request: Box<AdmissionRequest>,
     mut decision: Decision,
     seal_for: Option<String>,
 ) -> impl Future<Output = StoreResult<Admission>> {
@@ -147,7 +147,7 @@ pub fn admit(
         let admission = request.check(tx, decision, keys, locks)?;
         let is_uncounted = matches!(&admission, Admission::Refused(failure) if !tx.has_store_lock()
             && suspension::counts(&request.snapshot, &request.record.caller, failure.error_type));
-        Ok((admission, is_uncounted.then(|| Box::new(request))))
+        Ok((admission, is_uncounted.then_some(request)))
     };
     store.try_call(durability, hints, check, undo).and_then(async |checked| match checked {
         None => Ok(Admission::Outdated),
@@ -196,7 +196,7 @@ impl AdmissionRequest {
         match decision.verdict {
             Verdict::Hidden(objection) => self.refuse(tx, objection).map(|_| Admission::Hidden),
             Verdict::Refused(objection) => self.refuse(tx, objection),
-            Verdict::Proceed(plan) => self.proceed(tx, *plan, (keys, locks), decision.shadowed),
+            Verdict::Proceed(plan) => self.proceed(tx, plan, (keys, locks), decision.shadowed),
         }
     }
 
@@ -204,7 +204,7 @@ impl AdmissionRequest {
     fn proceed(
         &mut self,
         tx: &mut Tx,
-        mut plan: Plan,
+        mut plan: Box<Plan>,
         (keys, locks): (HashedArguments, Locks),
         mut shadowed: Option<Objection>,
     ) -> StoreResult<Admission> {

@@ -25,7 +25,7 @@ pub struct Permit {
 
 /// The destination and the request of an admitted call. Without a [`Permit`] it cannot be sent.
 pub struct AdmittedCall {
-    plan: Plan,
+    plan: Box<Plan>,
     caller: Arc<Caller>,
     audit_id: String,
     method: &'static str,
@@ -34,7 +34,7 @@ pub struct AdmittedCall {
 
 impl Permit {
     pub(super) fn new(
-        mut plan: Plan,
+        mut plan: Box<Plan>,
         caller: Arc<Caller>,
         volatile: &Object,
         receipt: &super::Receipt,

@@ -1,7 +1,6 @@
 //! Reads one binding, as far as that can be done without its pinned definition.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,13 +67,12 @@ pub fn read_all<'a>(
     entries: &'a [Entry],
     folders: &Folders,
     main: &MainFile,
-    own_files: &[PathBuf],
+    path_rules: &constraints::PathRules,
     diagnostics: &'a Diagnostics,
 ) -> Vec<Draft<'a>> {
-    let path_rules = constraints::PathRules::new(folders, &main.settings, own_files);
     let drafts: Vec<_> = entries
         .iter()
-        .filter_map(|entry| read(entry, folders, main, &path_rules, diagnostics))
+        .filter_map(|entry| read(entry, folders, main, path_rules, diagnostics))
         .collect();
     let mut seen = HashMap::<&str, Vec<&Draft>>::new();
     for draft in &drafts {

@@ -65,23 +65,34 @@ pub struct PathRules {
     /// The paths that no argument may name, since a model could rewrite its own policy through them.
     protected: Arc<[PathBuf]>,
     compiled: RefCell<HashMap<WithinAndDeny, Result<PathRule, String>>>,
+    /// Leaves each rule's patterns to be compiled when they are used, as a hook does.
+    is_lazy: bool,
 }
 
 type WithinAndDeny = (Vec<PathBuf>, Vec<String>);
 
 impl PathRules {
-    pub fn new(folders: &Folders, settings: &Settings, own_files: &[PathBuf]) -> Self {
+    pub fn new(
+        folders: &Folders,
+        settings: &Settings,
+        own_files: &[PathBuf],
+        is_lazy: bool,
+    ) -> Self {
         let mut paths = vec![folders.config_file.clone(), folders.lock_file()];
         paths.extend(["bindings", "policies", ".toolbound"].map(|name| folders.project.join(name)));
         paths.extend(settings.audit.retention.iter().map(|retention| retention.archive.clone()));
         paths.extend(settings.audit.checkpoints.iter().map(|checkpoints| checkpoints.file.clone()));
         paths.extend_from_slice(own_files);
-        Self { protected: paths.into(), compiled: RefCell::default() }
+        Self { protected: paths.into(), compiled: RefCell::default(), is_lazy }
     }
 
     fn compile(&self, within: Vec<PathBuf>, deny: Vec<String>) -> Result<PathRule, String> {
         let new = |(within, deny): &WithinAndDeny| {
-            PathRule::new(within.clone(), deny, self.protected.clone())
+            let rule = PathRule::new(within.clone(), deny, self.protected.clone())?;
+            if !self.is_lazy {
+                rule.compile().map_err(String::clone)?;
+            }
+            Ok(rule)
         };
         self.compiled.borrow_mut().entry((within, deny)).or_insert_with_key(new).clone()
     }

@@ -185,7 +185,8 @@ fn compile_project(
     let entries = defaults::entries(&binding_files, &diagnostics);
     own_files.extend(sources::links(folders).into_iter().chain(main.named_files(&root, folders)));
     own_files.extend(host::own_files(&main, folders));
-    let drafts = binding::read_all(&entries, folders, &main, &own_files, &diagnostics);
+    let path_rules = constraints::PathRules::new(folders, &main.settings, &own_files, is_for_hook);
+    let drafts = binding::read_all(&entries, folders, &main, &path_rules, &diagnostics);
 
     references::check(&root, &main, &policies, &drafts, &diagnostics);
     // If a file of bindings did not parse, the rules for its tools would seem to cover nothing.

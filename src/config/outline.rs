@@ -66,7 +66,11 @@ pub fn outlines(folders: &Folders) -> Vec<Outline> {
             guarded,
         }
     };
-    binding::read_all(&entries, folders, &main, &[], &diagnostics).iter().map(outline).collect()
+    let path_rules = super::constraints::PathRules::new(folders, &main.settings, &[], true);
+    binding::read_all(&entries, folders, &main, &path_rules, &diagnostics)
+        .iter()
+        .map(outline)
+        .collect()
 }
 
 fn guarded(draft: &Draft, policies: &Policies) -> Vec<(String, Place)> {

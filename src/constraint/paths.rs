@@ -6,7 +6,7 @@ mod tests;
 
 use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
@@ -20,10 +20,17 @@ pub type Resolve<'a> = &'a dyn Fn(&Path) -> io::Result<PathBuf>;
 pub struct PathRule {
     within: Vec<PathBuf>,
     /// In lower case, and relative to a folder of `within`, like `deny_parents`.
-    deny: Arc<Gitignore>,
+    deny: Arc<DenyPatterns>,
     /// The folders that `deny` spells out. Moving one would take its files out of the pattern's reach.
     deny_parents: Vec<PathBuf>,
     protected: Arc<[PathBuf]>,
+}
+
+/// Patterns whose syntax is checked. They are compiled when first needed, since a hook uses few of them.
+#[derive(Debug)]
+struct DenyPatterns {
+    parsed: GitignoreBuilder,
+    compiled: OnceLock<Result<Gitignore, String>>,
 }
 
 /// A rule whose own folders are resolved, so that it can judge many paths.
@@ -66,8 +73,15 @@ impl PathRule {
                 deny_parents.extend(literal_parent(&pattern));
             }
         }
-        let deny = builder.build().map_err(|error| format!("the `deny` patterns: {error}"))?;
-        Ok(PathRule { within, deny: Arc::new(deny), deny_parents, protected })
+        let deny = Arc::new(DenyPatterns { parsed: builder, compiled: OnceLock::new() });
+        Ok(PathRule { within, deny, deny_parents, protected })
+    }
+
+    /// Fails for `deny` patterns that are too large together. The rule then denies every path in its folders.
+    pub fn compile(&self) -> Result<&Gitignore, &String> {
+        let build =
+            || self.deny.parsed.build().map_err(|why| format!("the `deny` patterns: {why}"));
+        self.deny.compiled.get_or_init(build).as_ref()
     }
 
     /// Returns the path to forward, or how to repair the argument. No error names a link's target.
@@ -104,10 +118,11 @@ impl PathRule {
         if relative.as_os_str().is_empty() {
             return false;
         }
+        let Ok(deny) = self.compile() else { return true };
         // The last name may be a file or a folder. As in git, nothing under a denied folder can be let back in.
         let mut folders = relative.ancestors().filter(|folder| !folder.as_os_str().is_empty());
-        self.deny.matched(relative, false).is_ignore()
-            || folders.any(|folder| self.deny.matched(folder, true).is_ignore())
+        deny.matched(relative, false).is_ignore()
+            || folders.any(|folder| deny.matched(folder, true).is_ignore())
             || writes && self.deny_parents.iter().any(|parent| parent.starts_with(relative))
     }
 

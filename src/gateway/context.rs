@@ -154,7 +154,7 @@ impl CallContext {
         gateway: &Gateway,
         kills_and_grants: &KillsAndGrants,
         stored: Option<History>,
-    ) -> (AdmissionRequest, Decision) {
+    ) -> (Box<AdmissionRequest>, Decision) {
         (self.snapshot, self.kills_and_grants_revision) =
             (gateway.snapshot(), kills_and_grants.revision);
         let expired = matches!(&self.call.credential, Credential::Token(token) if self.held_as.is_some() && token.expires_at < Timestamp::now());
@@ -206,7 +206,7 @@ impl CallContext {
             self.mends.push("restored");
         }
         let judged = mended.as_ref().map_or(&self.call.arguments, |mended| &mended.arguments);
-        let request = AdmissionRequest {
+        let request = Box::new(AdmissionRequest {
             snapshot: self.snapshot.clone(),
             caller: self.caller.clone(),
             requested_by: match &self.call.credential {
@@ -224,7 +224,7 @@ impl CallContext {
             held_as: self.held_as.clone(),
             may_wait: !self.client.cancel.is_cancelled()
                 && !gateway.shutdown.draining.is_cancelled(),
-        };
+        });
         (request, decision)
     }
 
@@ -241,10 +241,10 @@ impl CallContext {
         .then("Try again shortly; if it lasts, tell the user.")
     }
 
-    pub fn with_audit_id(self, answer: Answer) -> Answer {
+    pub fn with_audit_id(&self, answer: Answer) -> Answer {
         match answer {
             Answer::Failed(failure) if self.recorded => {
-                Answer::Failed(Failure { audit_id: Some(self.audit_id), ..failure })
+                Answer::Failed(Failure { audit_id: Some(self.audit_id.clone()), ..failure })
             }
             other => other,
         }

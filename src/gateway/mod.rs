@@ -97,7 +97,7 @@ impl Gateway {
         if let Ok(mut context) = CallContext::begin(self, call, Purpose::Call, Client::silent()) {
             context.malformed = Some(why.to_owned());
             if let ControlFlow::Break(answer) = self.admit(&mut context).await {
-                report_and_finish(&self.metrics, context, answer, false);
+                report_and_finish(&self.metrics, &mut context, answer, false);
             }
         }
     }
@@ -109,7 +109,7 @@ impl Gateway {
         };
         let (permit, receipt) = match self.admit(&mut context).await {
             ControlFlow::Break(answer) => {
-                return report_and_finish(&self.metrics, context, answer, false);
+                return report_and_finish(&self.metrics, &mut context, answer, false);
             }
             ControlFlow::Continue(admitted) => admitted,
         };
@@ -129,7 +129,7 @@ impl Gateway {
         }
         let answer =
             outcome::record(self.recorder(masking), &context, plan, receipt, attempts).await;
-        report_and_finish(&self.metrics, context, answer, true)
+        report_and_finish(&self.metrics, &mut context, answer, true)
     }
 
     /// Decides and admits until the call has a permit or an answer. Each round reads the files

@@ -38,7 +38,7 @@ impl Subscription {
             .map_err(Answer::Failed)?;
         let (permit, receipt) = match gateway.admit(&mut context).await {
             ControlFlow::Break(answer) => {
-                return Err(report_and_finish(&gateway.metrics, context, answer, false));
+                return Err(report_and_finish(&gateway.metrics, &mut context, answer, false));
             }
             ControlFlow::Continue(admitted) => admitted,
         };
@@ -61,7 +61,7 @@ impl Subscription {
         let answer =
             outcome::record(gateway.recorder(&masking), &context, plan, receipt, attempts).await;
         let asked = context.answers.known.iter().map(|(item, _)| item.clone()).collect();
-        match (report_and_finish(&gateway.metrics, context, answer, true), watch) {
+        match (report_and_finish(&gateway.metrics, &mut context, answer, true), watch) {
             (Answer::Result(_), Ok(watch)) => Ok(Subscription {
                 gateway: gateway.clone(),
                 run: Run { key: Some(plan.run().into()), harness: subscribed.harness.clone() },

@@ -9,7 +9,7 @@ use crate::telemetry::{Ending, Metrics, Outcome};
 /// The last step of every call.
 pub fn report_and_finish(
     metrics: &Metrics,
-    mut context: CallContext,
+    context: &mut CallContext,
     answer: Answer,
     permitted: bool,
 ) -> Answer {

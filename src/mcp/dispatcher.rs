@@ -70,15 +70,16 @@ impl Dispatcher {
                 }
             }
             BusMessage::Retry { to, id, call, state, responses } if **to == *gateway.process => {
-                let exchange =
-                    parked.retry_request(call, state, responses).map(|it| self.request(it));
+                let exchange = parked
+                    .retry_request(call, state, responses)
+                    .map(|it| self.request(Box::new(it)));
                 tasks.spawn(replica_forward::reply(bus.clone(), id.clone(), exchange));
             }
             _ => {}
         }
     }
 
-    pub fn request(self: &Arc<Self>, mut request: Request) -> Exchange {
+    pub fn request(self: &Arc<Self>, mut request: Box<Request>) -> Exchange {
         // The request is registered at once, so that the very next message can cancel it.
         let cancellable = request.peer.session.as_ref().map(|session| {
             let (id, (handle, registration)) = (json_text(&request.id), AbortHandle::new_pair());

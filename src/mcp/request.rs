@@ -55,7 +55,7 @@ impl Request {
         method: String,
         mut params: Object,
         headers: &HeaderMap,
-    ) -> Result<Self, RpcError> {
+    ) -> Result<Box<Self>, RpcError> {
         let meta = params.remove("_meta").unwrap_or_default();
         let revision = revision(&peer, &method, &meta, headers)?;
         let (elicits, log_level) = if revision.is_modern() {
@@ -77,7 +77,7 @@ impl Request {
             Err(error) if Kind::called_by(&method).is_some() => (Harness::default(), Some(error)),
             read => (read?, None),
         };
-        Ok(Self {
+        Ok(Box::new(Self {
             progress_token: token.cloned(),
             harness,
             harness_error,
@@ -91,7 +91,7 @@ impl Request {
             elicits,
             opens_links,
             log_level,
-        })
+        }))
     }
 
     pub fn text(&self, param: &str) -> Option<&str> {

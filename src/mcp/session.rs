@@ -142,3 +142,19 @@ impl Session {
         ended
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_a_session_cancels_its_requests_and_one_that_arrives_just_after() {
+        let session = Session::new(Revision::NEWEST_LEGACY, false);
+        let [before, after] = [(); 2].map(|()| AbortHandle::new_pair().0);
+        let _entry = session.add_request("1".into(), &before);
+        assert!(!before.is_aborted());
+        session.end();
+        let _entry = session.add_request("2".into(), &after);
+        assert!(before.is_aborted() && after.is_aborted());
+    }
+}

@@ -6,7 +6,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use memchr::{memchr, memrchr};
 use parking_lot::Mutex;
@@ -28,9 +28,7 @@ const MAX_CACHE_BYTES: usize = 12 << 20;
 /// Patterns that match bytes. A list that does not compile matches everywhere.
 pub struct PatternSearch {
     patterns: Vec<String>,
-    cache_bytes: usize,
-    /// Compiled for the first text, since that takes milliseconds and a hook reads with few of its redactors.
-    dfa: OnceLock<Option<DFA>>,
+    dfa: Option<DFA>,
     /// The latest is used first, so there are only as many as there have been readers at once.
     idle: Mutex<Vec<States>>,
 }
@@ -63,30 +61,25 @@ impl PatternSearch {
     }
 
     fn with_capacity(patterns: &[String], cache_bytes: usize) -> Self {
-        let (dfa, idle) = Default::default();
-        Self { patterns: patterns.to_vec(), cache_bytes, dfa, idle }
-    }
-
-    fn compile(&self) -> Option<DFA> {
         // The library must not empty a full cache by itself, since each lane holds a state of it.
         let config = DFA::config()
             .match_kind(MatchKind::All)
-            .cache_capacity(self.cache_bytes)
+            .cache_capacity(cache_bytes)
             .minimum_cache_clear_count(Some(0));
         let dfa = DFA::builder()
             .configure(config)
             .syntax(syntax::Config::new().unicode(false).utf8(false))
             .thompson(thompson::Config::new().utf8(false))
-            .build_many(&self.patterns);
-        dfa.ok().filter(|_| self.patterns.len() <= PatternSet::BITS as usize)
+            .build_many(patterns);
+        let dfa = dfa.ok().filter(|_| patterns.len() <= PatternSet::BITS as usize);
+        Self { patterns: patterns.to_vec(), dfa, idle: Mutex::default() }
     }
 
     /// Takes a cache of states, for as many texts as there are to read.
     pub fn reader(&self) -> Reader<'_> {
-        let dfa = self.dfa.get_or_init(|| self.compile()).as_ref();
         let idle = self.idle.lock().pop();
-        let states = RefCell::new(idle.or_else(|| States::new(dfa?)));
-        Reader { search: self, dfa, states, was_emptied: Cell::new(false) }
+        let states = RefCell::new(idle.or_else(|| States::new(self.dfa.as_ref()?)));
+        Reader { search: self, states, was_emptied: Cell::new(false) }
     }
 }
 
@@ -98,7 +91,6 @@ impl std::fmt::Debug for PatternSearch {
 
 pub struct Reader<'a> {
     search: &'a PatternSearch,
-    dfa: Option<&'a DFA>,
     states: RefCell<Option<States>>,
     was_emptied: Cell<bool>,
 }
@@ -108,7 +100,7 @@ impl Reader<'_> {
     #[inline]
     pub fn hits(&self, text: &str) -> Hits {
         let mut states = self.states.borrow_mut();
-        while let (Some(dfa), Some(States { cache, start })) = (self.dfa, &mut *states) {
+        while let (Some(dfa), Some(States { cache, start })) = (&self.search.dfa, &mut *states) {
             let hits = Hits { all: 0, blocks: Vec::new(), length: text.len() };
             let mut run = Run { dfa, cache, hits };
             if run.text(*start, text.as_bytes()).is_ok() {

@@ -49,7 +49,7 @@ mod screen_tests;
 mod tests;
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use serde_json::Value;
 
@@ -94,7 +94,8 @@ pub struct Redactor {
     fields: FieldNames,
     detectors: Vec<Detector>,
     patterns: Vec<Pattern>,
-    screen: Screen,
+    /// Built for the first text, since that takes milliseconds and a hook reads with few of its redactors.
+    screen: OnceLock<Screen>,
     /// Masks in results and errors are handles.
     pub is_reversible: bool,
 }
@@ -151,8 +152,7 @@ impl Redactor {
         let fields = FieldNames::new(names, &settings.except);
         let patterns =
             settings.patterns.iter().filter(|it| !is_lifted(it.name())).cloned().collect();
-        let screen = Screen::new(&fields, &detectors);
-        Redactor { fields, detectors, patterns, screen, is_reversible: false }
+        Redactor { fields, detectors, patterns, screen: OnceLock::new(), is_reversible: false }
     }
 
     pub fn reversible(self, is_reversible: bool) -> Redactor {
@@ -196,6 +196,10 @@ impl Redactor {
             || self.detectors.contains(&Detector::CreditCard)
             || self.has_number_pattern()
             || own_credentials::current().has_number()
+    }
+
+    fn screen(&self) -> &Screen {
+        self.screen.get_or_init(|| Screen::new(&self.fields, &self.detectors))
     }
 
     fn has_number_pattern(&self) -> bool {

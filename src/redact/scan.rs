@@ -50,7 +50,7 @@ pub(super) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(redactor: &'a Redactor, known: Known<'a>) -> Self {
-        let reader = redactor.screen.reader();
+        let reader = redactor.screen().reader();
         Self { redactor, known, unquoted: Cell::new(0), gave_up: Cell::new(false), reader }
     }
 
@@ -334,7 +334,7 @@ impl Pass<'_> {
     fn skip(&mut self, handled: Range<usize>) {
         let start = std::mem::replace(&mut self.unread, handled.end);
         let plain = part(self.text, start..handled.start);
-        let Redactor { patterns, screen, .. } = self.scanner.redactor;
+        let (redactor, patterns) = (self.scanner.redactor, &self.scanner.redactor.patterns);
         if plain.len() < MIN_DETECTED_BYTES && patterns.is_empty() {
             return;
         }
@@ -344,7 +344,7 @@ impl Pass<'_> {
         }
         let mut found: Vec<Edit> = self.scanner.known.find(plain.as_bytes()).collect();
         let mut ranges = Vec::new();
-        for (row, sign) in screen.rows().filter(|(_, sign)| signs & sign != 0) {
+        for (row, sign) in redactor.screen().rows().filter(|(_, sign)| signs & sign != 0) {
             let lines = self.hits.lines(self.text, start..start + plain.len(), sign, 0);
             row.find(plain, lines.map(|it| it.start - start..it.end - start), &mut ranges);
             found.extend(ranges.drain(..).map(|at| Edit::mask(at, Kind::Detector(row.detector))));

@@ -57,8 +57,10 @@ const FILLERS: [&str; 3] =
 static UNSCREENED: LazyLock<Redactor> = LazyLock::new(|| {
     let detect = with_every_detector().detectors.clone();
     let mut redactor = Redactor::new(&Settings { detect, ..Settings::default() });
+    redactor.screen();
     // A pattern that does not compile matches everywhere.
-    redactor.screen.search = crate::model::pattern_search::PatternSearch::shared(&["(".into()]);
+    redactor.screen.get_mut().unwrap().search =
+        crate::model::pattern_search::PatternSearch::shared(&["(".into()]);
     redactor
 });
 

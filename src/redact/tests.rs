@@ -249,7 +249,7 @@ fn pairs_and_flags_are_judged_in_structured_data_too() {
 #[test]
 fn ordinary_text_is_not_even_copied() {
     let row = r#"{"title": "A class name, a secretary and a keyword on 2024-03-12 at 09:05"}"#;
-    assert_eq!(with_every_detector().screen.reader().hits(row).anywhere(), 0);
+    assert_eq!(with_every_detector().screen().reader().hits(row).anywhere(), 0);
     for text in [
         "da39a3ee5e6b4b0d3255bfef95601890afd80709 550e8400-e29b-41d4-a716-446655440000",
         "41111111-1111-1111-1111-111111111111 4111111111111112 0.4111111111111111 1700000000004",

@@ -120,7 +120,9 @@ fn replace(
     let query = "SELECT field, value, ids FROM audit_postings WHERE block = $1";
     let (stored, mut new) = (tx.rows(query, params![block])?, new);
     for row in &stored {
-        let (field, value, old) = (row.text(0)?, row.text(1)?, Ids::parse(row.text(2)?));
+        // A damaged row must not stop the index from being made again.
+        let Some((field, value)) = row.optional_text(0).zip(row.optional_text(1)) else { continue };
+        let old = Ids::parse(row.optional_text(2).unwrap_or_default());
         let added = new.remove(&(field, value)).unwrap_or_default();
         let ids = old.merge(changed, |old, changed| old & !changed).merge(added, |a, b| a | b);
         if ids == Ids::default() {
@@ -210,7 +212,7 @@ fn blocks_with(
     for (column, value) in any_of {
         for row in tx.rows(&query, params![column.name(), value, *blocks.start(), *blocks.end()])? {
             let ids = found.entry(row.integer(0)?).or_default();
-            *ids = ids.merge(Ids::parse(row.text(1)?), |a, b| a | b);
+            *ids = ids.merge(Ids::parse(row.optional_text(1).unwrap_or_default()), |a, b| a | b);
         }
     }
     Ok(found)

@@ -205,3 +205,13 @@ fn whatever_is_forwarded_is_inside_and_is_the_file_that_the_system_would_open() 
     }
     assert!(allowed > 100);
 }
+
+#[test]
+fn patterns_that_are_too_large_to_compile_deny_every_path() {
+    let allows = |deny: String| {
+        let rule = PathRule::new(vec!["/w".into()], &[deny], Arc::default()).unwrap();
+        (rule.compile().is_ok(), rule.check("/w/a", None, false, &|it| Ok(it.into())).is_ok())
+    };
+    assert_eq!(allows("b?".repeat(10)), (true, true));
+    assert_eq!(allows("b?".repeat(200_000)), (false, false));
+}

@@ -39,6 +39,13 @@ async fn the_postings_answer_as_a_plain_map_of_rows_does_after_changes_and_remov
             save(tx, &batch)?;
             plain.extend(batch);
         }
+        // Saving its records again mends a block, even if its rows are not text.
+        let damage = "UPDATE audit_postings SET ids = CAST(ids AS BLOB) WHERE block = 5";
+        assert!(tx.execute(damage, &[])? > 0);
+        let block = plain.split_off(&(5 * BLOCK)).into_iter();
+        let (block, later): (Vec<_>, Vec<_>) = block.partition(|(id, _)| *id < 6 * BLOCK);
+        save(tx, &block)?;
+        plain.extend(block.into_iter().chain(later));
         remove_through(tx, 3 * BLOCK)?;
         plain.retain(|id, _| *id > 3 * BLOCK);
         assert!(BTreeMap::from_iter(rows(tx, 0..=LAST)?) == plain);

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use axum::http::{Request, Response, Uri};
 use bytes::Bytes;
@@ -19,7 +20,7 @@ use reqwest::header::{HOST, HeaderMap, HeaderValue, USER_AGENT};
 use reqwest::{Body, Method};
 use tokio::net::TcpStream;
 use tokio::task::coop::unconstrained;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::http_client;
 use crate::snapshot::listener::is_loopback;
@@ -29,6 +30,8 @@ use crate::upstream::fault::Fault;
 
 /// Each connection keeps its buffer, and a response's head must fit in it.
 const MAX_BUFFER_BYTES: usize = 128 << 10;
+/// How long a server that has answered may take to read the rest of its request.
+const LATE_READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The idle connections, each with when it was last used. The latest is at the end.
 type Idle = Mutex<Vec<(Box<Connection>, Instant)>>;
@@ -49,6 +52,7 @@ struct Connection {
 /// A response's body. Dropping it closes its connection, unless the response has ended.
 struct ResponseBody {
     body: Incoming,
+    has_ended: bool,
     connection: Option<Box<Connection>>,
     idle: Arc<Idle>,
 }
@@ -93,9 +97,9 @@ impl LoopbackClient {
             let mut failed = match answered.await {
                 Ok(response) => {
                     let (connection, idle) = (Some(connection), self.idle.clone());
-                    return Ok(
-                        response.map(|body| Body::wrap(ResponseBody { body, connection, idle }))
-                    );
+                    return Ok(response.map(|body| {
+                        Body::wrap(ResponseBody { body, has_ended: false, connection, idle })
+                    }));
                 }
                 Err(failed) => failed,
             };
@@ -134,12 +138,13 @@ impl HttpBody for ResponseBody {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let frame = Pin::new(&mut self.body).poll_frame(context);
-        match &mut self.connection {
-            Some(connection) if frame.is_pending() => connection.drive(context),
-            _ => return frame,
+        let mut frame = Pin::new(&mut self.body).poll_frame(context);
+        if let (Poll::Pending, Some(connection)) = (&frame, &mut self.connection) {
+            connection.drive(context);
+            frame = Pin::new(&mut self.body).poll_frame(context);
         }
-        Pin::new(&mut self.body).poll_frame(context)
+        self.has_ended = matches!(frame, Poll::Ready(None));
+        frame
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -153,8 +158,13 @@ impl Drop for ResponseBody {
         if !connection.sender.is_ready() {
             connection.drive(&mut Context::from_waker(Waker::noop()));
         }
+        let has_ended = self.has_ended || self.body.is_end_stream();
         if connection.sender.is_ready() {
             self.idle.lock().push((connection, Instant::now()));
+        } else if let (true, Some(socket)) = (has_ended, connection.socket) {
+            // The server answered before it had read the request. Without its sender, the socket
+            // closes once that is written.
+            tokio::spawn(timeout(LATE_READ_TIMEOUT, socket));
         }
     }
 }

@@ -1,4 +1,4 @@
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
@@ -76,4 +76,15 @@ async fn a_request_takes_a_new_connection_only_if_the_old_one_closed_before_it_l
     let (asked, ()) = tokio::join!(ask(&client), answer(server, "").map(drop));
     assert!(matches!(asked, Err(Fault::Broken(_))));
     assert!(matches!(ask(&client).await, Err(Fault::Unreachable(_))));
+}
+
+#[tokio::test]
+async fn a_server_that_answers_first_still_gets_the_whole_request() {
+    const BYTES: u64 = 32 << 20;
+    let (client, listener) = pair().await;
+    let sent = client.send(Method::GET, HeaderMap::new(), vec![0; BYTES as usize].into());
+    let (asked, server) = tokio::join!(sent, answer_on_a_new_connection(&listener, WHOLE));
+    assert!(is_ok(asked).await);
+    let read = tokio::io::copy(&mut server.take(BYTES), &mut tokio::io::sink()).await;
+    assert_eq!(read.unwrap(), BYTES);
 }
