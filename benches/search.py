@@ -82,7 +82,7 @@ def fill(project: Project, database: Postgres | None, records: int) -> None:
             moment = """to_char(to_timestamp(at / 1000.0) AT TIME ZONE 'UTC',
                 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"""
             indexes = """SELECT indexname, indexdef FROM pg_indexes
-                WHERE tablename LIKE 'audit%' AND indexname NOT LIKE '%pkey'"""
+                WHERE tablename = 'audit' AND indexname NOT LIKE '%pkey'"""
             before = [f"ALTER TABLE {table} SET UNLOGGED" for table in ("audit", "audit_postings")]
             after = ["ANALYZE"]
         else:
@@ -91,7 +91,7 @@ def fill(project: Project, database: Postgres | None, records: int) -> None:
             run = lambda statement: store.execute(statement).fetchall()  # noqa: E731
             moment = "strftime('%Y-%m-%dT%H:%M:%fZ', at / 1000.0, 'unixepoch')"
             indexes = """SELECT name, sql FROM sqlite_master
-                WHERE tbl_name LIKE 'audit%' AND type = 'index'"""
+                WHERE tbl_name = 'audit' AND type = 'index'"""
             before = ["PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF"]
             after = ["PRAGMA journal_mode = WAL"]
         found = run(indexes)
