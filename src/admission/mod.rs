@@ -128,7 +128,8 @@ pub fn admit(
     let has_effect = plan.is_some_and(|plan| plan.binding().writes());
     let key_scope = keys.lookup.as_ref().map(|lookup| lookup.scope.meaning.clone());
     let durability = if has_effect { Durability::Synced } else { Durability::Committed };
-    // Refusing a distinct item reads the whole window, and a ticket holds the arguments.
+    // Two kinds of limit may take long: `distinct` reads its whole window to refuse a call, and one that asks
+    // for approval stores the arguments in a ticket.
     let is_plain = |spend: &Spend| spend.item.is_none() && spend.limit.approval.is_none();
     let is_brief = keys.restored.is_none()
         && plan.is_none_or(|plan| plan.spends().iter().all(is_plain) && plan.needs().is_empty());

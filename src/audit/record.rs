@@ -15,7 +15,7 @@ const MAX_VALUE_BYTES: usize = 16 << 10;
 const MAX_VALUES_BYTES: usize = 32 << 10;
 const MAX_VALUES: usize = 100;
 const MAX_NAME_BYTES: usize = 256;
-/// As JSON, a value takes at most this many times its weight.
+/// The most that one byte of text takes in JSON, as in `\u0001`.
 const MAX_ESCAPE_BYTES: usize = 6;
 
 /// One call. It is stored as its first entry and the updates that follow it.
@@ -165,6 +165,7 @@ impl Record {
         fields!(Outcome = outcome;
             status attempts flags;
             error_type output_hash affected_object_refs redactions latency_ms;);
+        // Every field starts with a comma, so the first comma becomes the opening brace.
         text[0] = b'{';
         text.push(b'}');
         String::from_utf8(text).map_err(serde::ser::Error::custom)
@@ -239,6 +240,7 @@ pub fn recordable(mut values: Object, redactor: &Redactor) -> Option<Object> {
     let mut values = Value::Object(values);
     redactor.value(&mut values).ok()?;
     let Value::Object(mut values) = values else { return None };
+    // Values this small need no shortening, even if every byte is escaped.
     if weight_of(&values) <= MAX_VALUE_BYTES / MAX_ESCAPE_BYTES {
         return Some(values);
     }

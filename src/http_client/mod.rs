@@ -73,5 +73,9 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 /// Prints an error with its causes, and without the URL, which may hold a credential.
 pub fn describe(error: reqwest::Error) -> String {
-    format!("{:#}", anyhow::Error::new(error.without_url()))
+    with_causes(error.without_url())
+}
+
+pub fn with_causes(error: impl std::error::Error + Send + Sync + 'static) -> String {
+    format!("{:#}", anyhow::Error::new(error))
 }

@@ -40,8 +40,8 @@ impl Exchange {
     /// Returns the next event, and last of all the response. Safe to cancel.
     pub fn next(&mut self) -> impl Future<Output = Option<Outgoing>> {
         poll_fn(|context| {
-            let is_read = self.unread.lock().is_empty();
-            if is_read
+            let has_no_unread = self.unread.lock().is_empty();
+            if has_no_unread
                 && let Some(work) = &mut self.work
                 && let Poll::Ready(response) = work.as_mut().poll(context)
             {

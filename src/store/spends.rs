@@ -32,12 +32,14 @@ pub fn total(
     Ok((known.is_exact || known.total <= low_enough).then_some(known.total))
 }
 
-/// The total of a bucket that never holds many spends, however many slices that takes.
+/// The exact total, for which every expired spend is dropped now. Use it only for a bucket with few spends.
 pub fn exact_total(tx: &mut Tx, bucket: &str, window: Duration) -> StoreResult<Decimal> {
     loop {
-        if let BucketTotal { total, is_exact: true, .. } = read_total(tx, bucket, window)? {
+        if let Some(total) = total(tx, bucket, window, Decimal::ZERO)? {
             return Ok(total);
         }
+        // Forgetting the total makes the next try drop another slice.
+        tx.cache.totals.remove(bucket);
     }
 }
 

@@ -67,7 +67,9 @@ impl ClientRelay<'_> {
         // A question that is not sent drops `reply`, which ends the wait below.
         let question =
             self.redacted_form(params).map(|params| ToClient::Elicit { key, params, reply });
-        question.map(|question| self.client.events.send(question));
+        if let Some(question) = question {
+            self.client.events.send(question);
+        }
         let mut answer = answer.await.unwrap_or_default();
         let content = answer.get_mut("content").map(Value::take).filter(Value::is_object);
         match answer["action"].as_str() {

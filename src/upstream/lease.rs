@@ -80,21 +80,18 @@ impl Lease {
             }
             let input = Box::pin(gather_input(into_object(result.tree), relay)).await?;
             // The first round may have had effects, whatever becomes of this one.
-            result =
-                Box::pin(self.send_round(permit, input, relay)).await.map_err(
-                    |fault| match fault.into() {
-                        SendError::Failed(failure) | SendError::TurnedAway(failure)
-                            if failure.executed == Executed::No =>
-                        {
-                            let message =
-                                "The upstream failed after it had asked for input. Part of the \
-                             call may have run, so check what it did before you repeat it."
-                                    .into();
-                            Failure { message, ..failure.executed(Executed::Unknown) }.into()
-                        }
-                        other => other,
-                    },
-                )?;
+            let round = Box::pin(self.send_round(permit, input, relay)).await;
+            result = round.map_err(|fault| match fault.into() {
+                SendError::Failed(failure) | SendError::TurnedAway(failure)
+                    if failure.executed == Executed::No =>
+                {
+                    let message = "The upstream failed after it had asked for input. Part of the \
+                                   call may have run, so check what it did before you repeat it.";
+                    let failure = failure.executed(Executed::Unknown);
+                    Failure { message: message.into(), ..failure }.into()
+                }
+                other => other,
+            })?;
         }
         Err(unfinished(&format!("still asked for input after {MAX_INPUT_ROUNDS} rounds")))
     }

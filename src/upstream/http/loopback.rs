@@ -22,7 +22,7 @@ use tokio::net::TcpStream;
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, timeout};
 
-use crate::http_client;
+use crate::http_client::{self, with_causes};
 use crate::snapshot::listener::is_loopback;
 use crate::snapshot::upstream::Proxy;
 use crate::upstream::address::{Address, CONNECT_TIMEOUT, IDLE_TIMEOUT};
@@ -88,7 +88,8 @@ impl LoopbackClient {
                 Some((connection, _)) => (connection, true),
                 None => (Box::pin(self.connect()).await?, false),
             };
-            // Only driving the connection can bring the response, so that needs no waker of its own.
+            // The response arrives only while the connection is driven, so it is polled without a waker.
+            // `unconstrained` keeps Tokio from postponing that poll, which nothing would then repeat.
             let mut sent = pin!(unconstrained(connection.sender.try_send_request(request)));
             let answered = poll_fn(|context| {
                 connection.drive(context);
@@ -106,7 +107,7 @@ impl LoopbackClient {
             // hyper gives a request back only if the connection closed before any of it was written.
             request = match failed.take_message() {
                 Some(unsent) if was_idle => unsent,
-                _ => return Err(Fault::Broken(describe(failed.into_error()))),
+                _ => return Err(Fault::Broken(with_causes(failed.into_error()))),
             };
         }
     }
@@ -117,9 +118,9 @@ impl LoopbackClient {
         connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let connector = TowerToHyperService::new(connector);
         let stream = hyper::service::Service::call(&connector, self.uri.clone()).await;
-        let stream = stream.map_err(|error| Fault::Unreachable(describe(error)))?;
+        let stream = stream.map_err(|error| Fault::Unreachable(with_causes(error)))?;
         let opened = http1::Builder::new().max_buf_size(MAX_BUFFER_BYTES).handshake(stream).await;
-        let (sender, socket) = opened.map_err(|error| Fault::Unreachable(describe(error)))?;
+        let (sender, socket) = opened.map_err(|error| Fault::Unreachable(with_causes(error)))?;
         Ok(Box::new(Connection { sender, socket: Some(socket) }))
     }
 }
@@ -175,10 +176,6 @@ async fn close_unused(idle: Weak<Idle>) {
         let Some(idle) = idle.upgrade() else { return };
         idle.lock().retain(|(_, since)| since.elapsed() < IDLE_TIMEOUT);
     }
-}
-
-fn describe(error: impl std::error::Error + Send + Sync + 'static) -> String {
-    format!("{:#}", anyhow::Error::new(error))
 }
 
 #[cfg(test)]
