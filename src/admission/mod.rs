@@ -63,9 +63,10 @@ pub enum Admission {
     Permitted(Box<(Permit, Receipt)>),
     /// The store's facts are not those that the decision read: decide again on these.
     Stale(KillsAndGrants, History),
-    /// Nothing was recorded, since the kills changed during the commit or a limit still has expired
-    /// spends to drop: admit the call again.
+    /// Nothing was recorded, since the kills changed during the commit: admit the call again.
     Outdated,
+    /// A limit has more expired spends than one transaction drops: admit the call again.
+    HasExpiredSpends,
     /// The ticket with this id needs the arguments: admit the call again, to seal them for it.
     NeedsSealedArguments(String),
     /// Nothing else refuses the call: post this request to its inspectors, and decide again.
@@ -226,7 +227,7 @@ impl AdmissionRequest {
         let charges = match limits::check(tx, &mut plan, keys.spends, &mut shadowed)? {
             Limits::Fit(charges) => charges,
             Limits::Refused(objection) => return self.refuse(tx, objection),
-            Limits::Unknown => return Ok(Admission::Outdated),
+            Limits::Unknown => return Ok(Admission::HasExpiredSpends),
         };
         if let Some(request) = plan.uninspected() {
             return Ok(Admission::NeedsInspection(request.clone()));

@@ -172,7 +172,7 @@ impl Gateway {
                     (kills_and_grants, history) = (self.store_cache.update(newer), Some(longer));
                     continue;
                 }
-                Ok(Admission::Outdated) => continue,
+                Ok(Admission::Outdated | Admission::HasExpiredSpends) => continue,
                 Ok(Admission::NeedsSealedArguments(approval_id)) => {
                     seal_for = Some(approval_id);
                     continue;
