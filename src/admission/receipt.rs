@@ -116,7 +116,7 @@ impl Receipt {
             return Ok(());
         }
         self.release(tx, ending)?;
-        audit_log::append_update(tx, &self.audit_id, outcome)?;
+        audit_log::append_outcome(tx, &self.audit_id, outcome)?;
         *outcome_written = Some(audit_log::mark(tx));
         Ok(())
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::audit_postings::{self, Range};
+use super::audit_postings::{self, Postings, Range};
 use super::sql::{self, Row, damaged, params, storable};
 use super::{Durability, Store, StoreResult, Tx, archive, audit_log};
 use crate::audit::{Entry, EntryKind, Head};
@@ -19,7 +19,7 @@ use crate::model::named;
 use crate::model::text::shorten;
 
 /// Fewer new entries than this are left for searches to read, so that an idle store is not written.
-const MIN_BATCH: i64 = 200;
+pub(super) const MIN_BATCH: i64 = 200;
 /// More entries than this take long enough to index that the wait is announced.
 const LONG_BACKLOG: i64 = 200_000;
 /// PostgreSQL refuses an index entry of more than about 2,700 bytes.
@@ -83,12 +83,15 @@ struct Indexed<'a> {
     body: &'a str,
 }
 
-/// The rows for the entries after `after`, and for the earlier calls that those entries update.
-struct Batch {
-    after: i64,
-    first: Head,
-    last: Head,
-    rows: Vec<(i64, IndexRow)>,
+/// What the entries after `after` add to the index.
+#[derive(Default)]
+pub(super) struct Batch {
+    pub after: i64,
+    pub first: Head,
+    pub last: Head,
+    pub postings: Postings,
+    /// The audit ids of the records that have yet to be read and filed.
+    pub unread: BTreeSet<String>,
 }
 
 impl IndexRow {
@@ -108,7 +111,7 @@ impl IndexRow {
     /// A damaged body adds nothing, and is left for `audit verify` to name.
     fn apply(&mut self, body: &str) {
         let it: Fields = serde_json::from_str(body).unwrap_or_default();
-        let value = |text: Option<Text>| text.map(|Text(text)| indexed(&text));
+        let value = |text: Option<Text>| text.map(|Text(text)| indexed(&text).into_owned());
         if it.action.is_some() {
             self.set(Column::Decision, Some(ACTION));
             self.0[Column::Tenant as usize] = value(it.tenant_id);
@@ -130,8 +133,11 @@ impl IndexRow {
 }
 
 /// A value as the index holds it.
-pub(super) fn indexed(value: &str) -> String {
-    storable(&shorten(value, MAX_VALUE_BYTES))
+pub(super) fn indexed(value: &str) -> Cow<'_, str> {
+    match shorten(value, MAX_VALUE_BYTES) {
+        Cow::Borrowed(whole) => storable(whole),
+        Cow::Owned(start) => storable(&start).into_owned().into(),
+    }
 }
 
 /// The number of the last entry that the index covers. It is zero if that entry is no longer in the
@@ -176,10 +182,11 @@ fn row_of(tx: &mut Tx, audit_id: &str, through: i64) -> StoreResult<Option<(i64,
     Ok(Some((first.integer(0)?, row)))
 }
 
-fn next_batch(tx: &mut Tx) -> StoreResult<Option<Batch>> {
+/// Makes the next batch from the record, of at most `count` entries.
+fn read_batch(tx: &mut Tx, count: i64) -> StoreResult<Option<Batch>> {
     let after = covered(tx)?;
     let query = "SELECT id, kind, audit_id, body FROM audit WHERE id > $1 ORDER BY id LIMIT $2";
-    let entries = tx.rows(query, params![after, audit_log::PAGE])?;
+    let entries = tx.rows(query, params![after, count])?;
     let Some((first, last)) = entries.first().zip(entries.last()) else { return Ok(None) };
     let mut head = |entry: &Row| -> StoreResult<Head> {
         let seq = entry.integer(0)?;
@@ -192,19 +199,31 @@ fn next_batch(tx: &mut Tx) -> StoreResult<Option<Batch>> {
             [1, 2, 3].map(|it| entry.optional_text(it).unwrap_or_default());
         Indexed { id: entry.integer(0).unwrap_or_default(), kind, audit_id, body }
     }));
-    let mut rows: Vec<_> = rows.into_iter().map(|(id, _, row)| (id, row)).collect();
-    for audit_id in earlier {
-        rows.extend(row_of(tx, audit_id, last.seq)?);
-    }
-    Ok(Some(Batch { after, first, last, rows }))
+    let mut postings = Postings::default();
+    rows.iter().for_each(|(id, _, row)| postings.file(*id, row.values()));
+    let unread = earlier.into_iter().map(String::from).collect();
+    complete(tx, Batch { after, first, last, postings, unread }).map(Some)
 }
 
-/// Saves the batch, unless another process has indexed or archived its entries meanwhile.
-fn save(tx: &mut Tx, Batch { after, first, last, rows }: &Batch) -> StoreResult<()> {
-    if covered(tx)? != *after || !audit_log::contains_head(tx, first)? {
+/// Reads and files the batch's `unread` records.
+fn complete(tx: &mut Tx, mut batch: Batch) -> StoreResult<Batch> {
+    for audit_id in std::mem::take(&mut batch.unread) {
+        if let Some((id, row)) = row_of(tx, &audit_id, batch.last.seq)? {
+            batch.postings.file(id, row.values());
+        }
+    }
+    Ok(batch)
+}
+
+/// Saves the batch, unless another process has indexed, archived or replaced its entries meanwhile.
+fn save(tx: &mut Tx, Batch { after, first, last, postings, .. }: Batch) -> StoreResult<()> {
+    if covered(tx)? != after
+        || !audit_log::contains_head(tx, &first)?
+        || !audit_log::contains_head(tx, &last)?
+    {
         return Ok(());
     }
-    audit_postings::save(tx, rows)?;
+    postings.save(tx)?;
     tx.send("DELETE FROM audit_indexed", &[])?;
     tx.send("INSERT INTO audit_indexed VALUES ($1, $2)", params![last.seq, &last.mac])
 }
@@ -213,26 +232,37 @@ impl Store {
     /// Brings the index up to date, or as far as it gets in `time`.
     pub async fn update_index(&self, time: Duration) -> StoreResult<()> {
         let started = Instant::now();
-        let behind = || self.read(|tx| Ok(tx.head.seq - covered(tx)?));
-        let mut count = behind().await?;
+        let progress = || self.read(|tx| Ok((covered(tx)?, tx.head.seq)));
+        let (mut covered, mut head) = progress().await?;
+        let count = head - covered;
         if count > LONG_BACKLOG {
             tracing::warn!("indexing {count} entries of the record; filters are slow until then");
         }
-        while count >= MIN_BATCH && started.elapsed() < time && self.index_batch().await? {
-            count = behind().await?;
+        while head - covered >= MIN_BATCH
+            && started.elapsed() < time
+            && self.index_batch(covered).await?
+        {
+            (covered, head) = progress().await?;
         }
         Ok(())
     }
 
     /// Gives whether there was anything to index.
-    async fn index_batch(&self) -> StoreResult<bool> {
+    async fn index_batch(&self, covered: i64) -> StoreResult<bool> {
         // No call waits for the root chain's lock, and under it no two replicas make the same batch.
         if self.has_replicas() {
-            let index = |tx: &mut Tx| next_batch(tx)?.map(|batch| save(tx, &batch)).transpose();
+            let index = |tx: &mut Tx| {
+                read_batch(tx, audit_log::PAGE)?.map(|batch| save(tx, batch)).transpose()
+            };
             return Ok(self.write_root_chain(index).await?.is_some());
         }
-        let Some(batch) = self.scan(next_batch).await? else { return Ok(false) };
-        self.write(Durability::Committed, move |tx| save(tx, &batch)).await.map(|()| true)
+        let gathered = self.index_batches.lock().take(covered);
+        let next = move |tx: &mut Tx| match gathered {
+            Ok(batch) => complete(tx, batch).map(Some),
+            Err(count) => read_batch(tx, count),
+        };
+        let Some(batch) = self.scan(next).await? else { return Ok(false) };
+        self.write(Durability::Committed, move |tx| save(tx, batch)).await.map(|()| true)
     }
 }
 
@@ -270,7 +300,7 @@ pub fn newest(tx: &mut Tx, tenants: Option<&[String]>, limit: i64) -> StoreResul
         None => "id > 0".to_owned(),
         Some(tenants) => {
             let through = covered(tx)?;
-            let any_of = tenants.iter().map(|it| (Column::Tenant, indexed(it))).collect();
+            let any_of = tenants.iter().map(|it| (Column::Tenant, indexed(it).into())).collect();
             let range = Range { after: 0, through, newest_first: true };
             let mut ids = audit_postings::look_up(tx, &any_of, &[], range, limit as usize)?;
             ids.extend(through.max(tx.head.seq - audit_log::PAGE)..=tx.head.seq);

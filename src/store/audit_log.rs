@@ -4,10 +4,11 @@
 
 use serde::Serialize;
 
+use super::audit_index_batches::Content;
 use super::sql::{Row, damaged, json, params, storable};
 use super::{StoreResult, Tx, own_chain, untied};
 use crate::audit::replica_chain::Place;
-use crate::audit::{Action, Checkpoint, Entry, EntryKind, Head, ROOT_CHAIN, Record};
+use crate::audit::{Action, Checkpoint, Entry, EntryKind, Head, Outcome, ROOT_CHAIN, Record};
 use crate::model::Timestamp;
 
 pub(super) const PAGE: i64 = 1000;
@@ -22,25 +23,28 @@ pub enum Mark {
 }
 
 pub fn append_call(tx: &mut Tx, record: &Record) -> StoreResult<()> {
-    append(
-        tx,
-        Entry {
-            at: record.timestamp,
-            caller: Some(storable(&record.caller)),
-            tool: Some(storable(&record.tool_name)),
-            decision: Some(record.decision.to_string()),
-            ..entry(tx, EntryKind::Call, &record.audit_id, record.to_stored()?)
-        },
-    )
+    let entry = Entry {
+        at: record.timestamp,
+        caller: Some(storable(&record.caller).into()),
+        tool: Some(storable(&record.tool_name).into()),
+        decision: Some(record.decision.name().into()),
+        ..entry(tx, EntryKind::Call, &record.audit_id, record.to_stored()?)
+    };
+    append(tx, entry, Content::Call(record))
+}
+
+pub fn append_outcome(tx: &mut Tx, audit_id: &str, outcome: &Outcome) -> StoreResult<()> {
+    let entry = entry(tx, EntryKind::Update, audit_id, json(outcome)?);
+    append(tx, entry, Content::Outcome(outcome.status))
 }
 
 /// The fields of `update` replace the record's.
 pub fn append_update(tx: &mut Tx, audit_id: &str, update: &impl Serialize) -> StoreResult<()> {
-    append(tx, entry(tx, EntryKind::Update, audit_id, json(update)?))
+    append(tx, entry(tx, EntryKind::Update, audit_id, json(update)?), Content::Unknown)
 }
 
 pub fn append_action(tx: &mut Tx, action: &Action) -> StoreResult<()> {
-    append(tx, entry(tx, EntryKind::Action, &action.audit_id, json(action)?))
+    append(tx, entry(tx, EntryKind::Action, &action.audit_id, json(action)?), Content::Unknown)
 }
 
 pub fn checkpoint(tx: &mut Tx) -> StoreResult<Checkpoint> {
@@ -118,7 +122,7 @@ fn entry(tx: &Tx, kind: EntryKind, audit_id: &str, body: String) -> Entry {
         chain: ROOT_CHAIN.to_owned(),
         seq: 0,
         at: tx.now,
-        kind: kind.to_string(),
+        kind: kind.name().into(),
         audit_id: audit_id.to_owned(),
         caller: None,
         tool: None,
@@ -129,7 +133,7 @@ fn entry(tx: &Tx, kind: EntryKind, audit_id: &str, body: String) -> Entry {
     }
 }
 
-pub(super) fn append(tx: &mut Tx, mut entry: Entry) -> StoreResult<()> {
+pub(super) fn append(tx: &mut Tx, mut entry: Entry, content: Content) -> StoreResult<()> {
     if let Some(batch) = &mut tx.own_batch {
         batch.entries.push(entry);
         return Ok(());
@@ -150,5 +154,9 @@ pub(super) fn append(tx: &mut Tx, mut entry: Entry) -> StoreResult<()> {
             *seq, chain, *seq, *at, kind, audit_id, caller, tool, decision, body, mac, earliest,
             latest
         ],
-    )
+    )?;
+    if let Some(batch) = &mut tx.index_batch {
+        batch.add(&tx.head, entry.audit_id, content);
+    }
+    Ok(())
 }

@@ -21,6 +21,17 @@ pub type AnyOf = Vec<(Column, String)>;
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Ids([u64; WORDS]);
 
+/// Records that are yet to be saved, by block.
+#[derive(Default)]
+pub struct Postings(BTreeMap<i64, Block>);
+
+#[derive(Default)]
+struct Block {
+    changed: Ids,
+    /// For each column, the records that have each value.
+    values: [BTreeMap<String, Ids>; Column::NAMES.len()],
+}
+
 /// The entries after `after`, up to and with `through`, and the end to read them from.
 #[derive(Clone, Copy)]
 pub struct Range {
@@ -40,9 +51,25 @@ impl Ids {
         self.0.map(|word| if word == 0 { String::new() } else { format!("{word:x}") }).join(",")
     }
 
-    fn insert(&mut self, id: i64) {
+    /// The word and the bit of an entry.
+    fn place(id: i64) -> (usize, u64) {
         let place = id.rem_euclid(BLOCK) as usize;
-        self.0[place / 64] |= 1 << (place % 64);
+        (place / 64, 1 << (place % 64))
+    }
+
+    fn contains(&self, id: i64) -> bool {
+        let (word, bit) = Self::place(id);
+        self.0[word] & bit != 0
+    }
+
+    fn insert(&mut self, id: i64) {
+        let (word, bit) = Self::place(id);
+        self.0[word] |= bit;
+    }
+
+    fn remove(&mut self, id: i64) {
+        let (word, bit) = Self::place(id);
+        self.0[word] &= !bit;
     }
 
     fn merge(self, other: Self, merge: fn(u64, u64) -> u64) -> Self {
@@ -89,42 +116,57 @@ impl Range {
     }
 }
 
-/// Files each record under the values in its row, and under no others.
-pub fn save(tx: &mut Tx, rows: &[(i64, IndexRow)]) -> StoreResult<()> {
-    let mut blocks = BTreeMap::<_, (Ids, HashMap<_, Ids>)>::new();
-    for (id, row) in rows {
-        let (changed, values) = blocks.entry(id / BLOCK).or_default();
-        changed.insert(*id);
-        for (column, value) in row.values() {
-            values.entry((column.name(), value)).or_default().insert(*id);
+impl Postings {
+    /// Files a record under these values, and under no others.
+    pub fn file(&mut self, id: i64, values: impl Iterator<Item = (Column, impl AsRef<str>)>) {
+        let block = self.0.entry(id / BLOCK).or_default();
+        if block.changed.contains(id) {
+            block.values.iter_mut().flat_map(BTreeMap::values_mut).for_each(|ids| ids.remove(id));
+        }
+        block.changed.insert(id);
+        values.for_each(|(column, value)| block.add(id, column, value.as_ref()));
+    }
+
+    /// Changes one value of a record that is filed here.
+    pub fn change(&mut self, id: i64, column: Column, value: &str) {
+        let block = self.0.entry(id / BLOCK).or_default();
+        block.values[column as usize].values_mut().for_each(|ids| ids.remove(id));
+        block.add(id, column, value);
+    }
+
+    pub fn save(self, tx: &mut Tx) -> StoreResult<()> {
+        self.0.into_iter().try_for_each(|(number, block)| replace(tx, number, block))
+    }
+}
+
+impl Block {
+    fn add(&mut self, id: i64, column: Column, value: &str) {
+        let values = &mut self.values[column as usize];
+        match values.get_mut(value) {
+            Some(ids) => ids.insert(id),
+            None => values.entry(value.to_owned()).or_default().insert(id),
         }
     }
-    blocks.into_iter().try_for_each(|(block, (changed, new))| replace(tx, block, changed, new))
 }
 
 /// Removes the records up to and with the entry `last`.
 pub fn remove_through(tx: &mut Tx, last: i64) -> StoreResult<()> {
-    let (block, mut removed) = (last / BLOCK, Ids::default());
-    (block * BLOCK..=last).for_each(|id| removed.insert(id));
+    let (block, mut removed) = (last / BLOCK, Block::default());
+    (block * BLOCK..=last).for_each(|id| removed.changed.insert(id));
     tx.send("DELETE FROM audit_postings WHERE block < $1", params![block])?;
-    replace(tx, block, removed, HashMap::new())
+    replace(tx, block, removed)
 }
 
-/// Takes the `changed` records from all their values, and adds those in `new`.
-fn replace(
-    tx: &mut Tx,
-    block: i64,
-    changed: Ids,
-    new: HashMap<(&str, &str), Ids>,
-) -> StoreResult<()> {
+/// Takes the `changed` records from all their stored values, and adds them to the new ones.
+fn replace(tx: &mut Tx, block: i64, Block { changed, mut values }: Block) -> StoreResult<()> {
     let query = "SELECT field, value, ids FROM audit_postings WHERE block = $1";
-    let (stored, mut new) = (tx.rows(query, params![block])?, new);
-    for row in &stored {
+    for row in &tx.rows(query, params![block])? {
         // A damaged row must not stop the index from being made again.
         let Some((field, value)) = row.optional_text(0).zip(row.optional_text(1)) else { continue };
         let old = Ids::parse(row.optional_text(2).unwrap_or_default());
-        let added = new.remove(&(field, value)).unwrap_or_default();
-        let ids = old.merge(changed, |old, changed| old & !changed).merge(added, |a, b| a | b);
+        let added = column_named(field).and_then(|column| values[column as usize].remove(value));
+        let kept = old.merge(changed, |old, changed| old & !changed);
+        let ids = kept.merge(added.unwrap_or_default(), |a, b| a | b);
         if ids == Ids::default() {
             let delete =
                 "DELETE FROM audit_postings WHERE field = $1 AND value = $2 AND block = $3";
@@ -136,10 +178,17 @@ fn replace(
             )?;
         }
     }
-    new.into_iter().try_for_each(|((field, value), ids)| {
-        let insert = "INSERT INTO audit_postings VALUES ($1, $2, $3, $4)";
-        tx.connection.append(insert, params![field, value, block, &ids.print()])
-    })
+    for ((field, _), values) in Column::NAMES.iter().zip(&values) {
+        for (value, ids) in values.iter().filter(|(_, ids)| **ids != Ids::default()) {
+            let insert = "INSERT INTO audit_postings VALUES ($1, $2, $3, $4)";
+            tx.connection.append(insert, params![*field, value, block, &ids.print()])?;
+        }
+    }
+    Ok(())
+}
+
+fn column_named(field: &str) -> Option<Column> {
+    Column::NAMES.iter().find(|(name, _)| *name == field).map(|(_, column)| *column)
 }
 
 /// The rows of the records among these entries, as the index has them.
@@ -148,11 +197,10 @@ pub fn rows(tx: &mut Tx, entries: RangeInclusive<i64>) -> StoreResult<HashMap<i6
         "SELECT block, ids, field, value FROM audit_postings WHERE block >= $1 AND block <= $2";
     let mut rows = HashMap::<_, IndexRow>::new();
     for posting in tx.rows(query, params![entries.start() / BLOCK, entries.end() / BLOCK])? {
-        let field = posting.optional_text(2);
-        let column = Column::NAMES.iter().find(|(name, _)| Some(*name) == field);
-        let (Some((_, column)), Some(value)) = (column, posting.optional_text(3)) else { continue };
+        let column = posting.optional_text(2).and_then(column_named);
+        let Some((column, value)) = column.zip(posting.optional_text(3)) else { continue };
         for id in positions(&posting).filter(|id| entries.contains(id)) {
-            rows.entry(id).or_default().set(*column, Some(value));
+            rows.entry(id).or_default().set(column, Some(value));
         }
     }
     Ok(rows)

@@ -84,7 +84,8 @@ impl Search {
         conditions.extend(filter.status.map(|it| vec![(Column::Status, it.to_string())]));
         conditions.extend(filter.decision.map(|it| vec![(Column::Decision, it.to_string())]));
         if let Some(tenants) = &filter.tenants {
-            conditions.push(tenants.iter().map(|it| (Column::Tenant, indexed(it))).collect());
+            conditions
+                .push(tenants.iter().map(|it| (Column::Tenant, indexed(it).into())).collect());
         }
         if filter.actions && !conditions.is_empty() {
             conditions.push(vec![(Column::Decision, ACTION.to_owned())]);
@@ -208,7 +209,7 @@ impl Search {
 
 /// What the index must hold for a name, or `None` if the records themselves must be read.
 fn condition(tx: &mut Tx, wanted: &NameFilter, columns: &[Column]) -> StoreResult<Option<AnyOf>> {
-    let whole = |name: &str| columns.iter().map(|column| (*column, indexed(name))).collect();
+    let whole = |name: &str| columns.iter().map(|column| (*column, indexed(name).into())).collect();
     let part = match wanted {
         NameFilter::Whole(name) => return Ok(Some(whole(name))),
         NameFilter::Part(part) => part,

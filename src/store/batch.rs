@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
+use super::audit_index_batches::GatheredBatches;
 use super::clock::Clock;
 use super::clock_changes::{self, BootTime};
 use super::connection::Connection;
@@ -41,6 +42,7 @@ pub struct BatchRunner {
     pub booted: Arc<Mutex<Option<BootTime>>>,
     /// Set when a batch goes to this process's own chains.
     pub has_appended: Arc<AtomicBool>,
+    pub index_batches: Arc<Mutex<GatheredBatches>>,
     pub chain: Option<OwnChain>,
     /// The revisions that the last commit confirmed, and when.
     pub confirmed: Option<(Revisions, Instant)>,
@@ -146,6 +148,8 @@ impl BatchRunner {
             tx.store_file = self.store_file.as_deref();
             if has_own_chain {
                 tx.own_batch = Some(OwnBatch::begin(&tx, self.chain.take(), locks));
+            } else if access != Access::Read && !tx.connection.is_postgres() {
+                tx.index_batch = self.index_batches.lock().resume(&tx.head);
             }
             if let Some(pending) = &self.pending_kills {
                 pending.apply(&mut tx, access)?;
@@ -157,7 +161,11 @@ impl BatchRunner {
                 idempotency_keys::prefetch(&mut tx, &keys)?;
             }
             batch.iter_mut().try_for_each(|job| job.work.run(&mut tx))?;
-            let Some(own_batch) = tx.own_batch.take() else { return connection.commit() };
+            let Some(own_batch) = tx.own_batch.take() else {
+                tx.connection.commit()?;
+                tx.index_batch.into_iter().for_each(|it| self.index_batches.lock().committed(it));
+                return Ok(());
+            };
             let has_entries = !own_batch.entries.is_empty();
             self.has_appended.fetch_or(has_entries, Ordering::Relaxed);
             self.chain = Some(own_batch.commit(&mut tx)?);

@@ -8,6 +8,7 @@ pub mod archive;
 pub mod audit_changes;
 mod audit_filter;
 pub mod audit_index;
+mod audit_index_batches;
 pub mod audit_log;
 mod audit_postings;
 pub mod audit_search;
@@ -73,6 +74,7 @@ pub use kills::KILLS_STAY_FRESH;
 pub use lock_holder::describe as describe_lock_holder;
 pub use locks::Locks;
 pub use new_values::{NewValues, SealedNewValues};
+use parking_lot::Mutex;
 pub use processes::Process;
 pub use runs::RunSummary;
 pub use sqlite::owner_only;
@@ -83,6 +85,7 @@ pub use transaction::{Revisions, Tx};
 pub use transfer::CopyKind;
 pub use worker::JobHints;
 
+use self::audit_index_batches::GatheredBatches;
 use self::batch::BatchRunner;
 use self::clock::Clock;
 use self::file_identity::FileIdentity;
@@ -108,6 +111,7 @@ pub struct Store {
     clock: Clock,
     changed: Arc<Notify>,
     has_appended: Arc<AtomicBool>,
+    index_batches: Arc<Mutex<GatheredBatches>>,
     writer: Worker,
     /// Only on PostgreSQL.
     side_writers: Option<SideWriters>,
@@ -156,7 +160,7 @@ impl Store {
                 StoreLocation::Postgres(_) => None,
             };
             let location = Arc::new(ArcSwap::from_pointee(location.clone()));
-            let (booted, has_appended) = (Arc::default(), Arc::default());
+            let (booted, has_appended, index_batches) = Default::default();
             let runner = |connection| BatchRunner {
                 location: location.clone(),
                 key: key.clone(),
@@ -166,6 +170,7 @@ impl Store {
                 pending_kills: pending_kills.clone(),
                 booted: Arc::clone(&booted),
                 has_appended: Arc::clone(&has_appended),
+                index_batches: Arc::clone(&index_batches),
                 chain: None,
                 confirmed: None,
             };
@@ -193,6 +198,7 @@ impl Store {
                 clock,
                 changed,
                 has_appended,
+                index_batches,
                 writer,
                 side_writers,
                 reader,

@@ -75,7 +75,7 @@ fn note<'a>(
         let (user_id, tenant_id) = (caller.user.clone(), caller.tenant.clone());
         let owner = json(&RunOwner { caller: caller.id.clone(), user_id, tenant_id })?;
         if let Some(batch) = tx.own_batch.as_mut().filter(|batch| batch.locks == Locks::None) {
-            batch.run_notes.push((run.into(), kind.into(), storable(name), ends.0, owner));
+            batch.run_notes.push((run.into(), kind.into(), storable(name).into(), ends.0, owner));
             continue;
         }
         let statement = match tx.connection.is_postgres() {

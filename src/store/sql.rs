@@ -1,6 +1,8 @@
 //! The values that go into statements and come out of them. Every statement outside the migrations must
 //! mean the same to SQLite and to PostgreSQL, with its values bound as `$1`.
 
+use std::borrow::Cow;
+
 use rusqlite::types::Value;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -92,8 +94,8 @@ pub(super) fn damaged() -> StoreError {
 }
 
 /// PostgreSQL refuses NUL in text. JSON escapes it, so a body never has one.
-pub(super) fn storable(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
+pub(super) fn storable(text: &str) -> Cow<'_, str> {
+    if text.as_bytes().contains(&0) { text.replace('\0', "\u{fffd}").into() } else { text.into() }
 }
 
 impl From<i64> for Param<'_> {

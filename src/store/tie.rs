@@ -5,6 +5,7 @@ use std::sync::Once;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::audit_index_batches::Content;
 use super::sql::{damaged, params};
 use super::untied::{Page, StoredHead, Untied};
 use super::{Store, StoreResult, Tx, audit_log};
@@ -82,7 +83,7 @@ fn tie_page(tx: &mut Tx) -> StoreResult<Option<i64>> {
 
 /// Appends the page's entries to the root chain, and then its reports of damage.
 pub(super) fn append(tx: &mut Tx, page: &mut Page) -> StoreResult<()> {
-    page.entries.drain(..).try_for_each(|entry| audit_log::append(tx, entry))?;
+    page.entries.drain(..).try_for_each(|entry| audit_log::append(tx, entry, Content::Unknown))?;
     page.reports.iter().try_for_each(|report| audit_log::append_action(tx, report))
 }
 

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
 
+use super::audit_index_batches::OpenBatch;
 use super::connection::Connection;
 use super::file_identity::FileIdentity;
 use super::own_chain::OwnBatch;
@@ -23,6 +24,8 @@ pub struct Tx<'a> {
     pub revisions: Revisions,
     /// `None` if entries go straight to the root chain.
     pub(super) own_batch: Option<OwnBatch>,
+    /// Takes each entry that is appended, for the search index.
+    pub(super) index_batch: Option<OpenBatch>,
     pub(super) cache: TransactionCache,
     pub(super) store_file: Option<&'a FileIdentity>,
     pub(super) assumed_kills: Vec<Kill>,
@@ -87,8 +90,19 @@ impl<'a> Tx<'a> {
         initial: InitialState,
     ) -> Self {
         let InitialState { now, head, revisions } = initial;
-        let (own_batch, cache, store_file, assumed_kills) = Default::default();
-        Self { now, key, connection, head, revisions, own_batch, cache, store_file, assumed_kills }
+        let (own_batch, index_batch, cache, store_file, assumed_kills) = Default::default();
+        Self {
+            now,
+            key,
+            connection,
+            head,
+            revisions,
+            own_batch,
+            index_batch,
+            cache,
+            store_file,
+            assumed_kills,
+        }
     }
 
     /// Whether the job may change any row, whatever locks it asked for.

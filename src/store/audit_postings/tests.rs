@@ -19,6 +19,12 @@ fn row(random: &mut Rng) -> IndexRow {
     row
 }
 
+fn save(tx: &mut Tx, rows: &[(i64, IndexRow)]) -> StoreResult<()> {
+    let mut postings = Postings::default();
+    rows.iter().for_each(|(id, row)| postings.file(*id, row.values()));
+    postings.save(tx)
+}
+
 /// Often at the edge of a block.
 fn id(random: &mut Rng) -> i64 {
     match random.bool() {

@@ -35,7 +35,14 @@ fn append(tx: &mut Tx, random: &mut Rng, calls: &mut Vec<Record>) -> StoreResult
             (call.decision, call.rule) = (any(random, RecordedDecision::NAMES), None);
             audit_log::append_update(tx, &call.audit_id, call)
         }
-        (2..7, Some(earlier)) => {
+        (2..5, Some(earlier)) => {
+            // Most calls end soon, and so in the batch that they began in.
+            let latest = calls.len() - 1;
+            let call = &mut calls[earlier.max(latest.saturating_sub(random.usize(..8)))];
+            call.outcome.status = any(random, Status::NAMES);
+            audit_log::append_outcome(tx, &call.audit_id, &call.outcome)
+        }
+        (5..7, Some(earlier)) => {
             let call = &mut calls[earlier];
             call.outcome.status = any(random, Status::NAMES);
             audit_log::append_update(tx, &call.audit_id, &json!({"status": call.outcome.status}))
@@ -93,6 +100,51 @@ fn search(tx: &mut Tx, filter: &AuditFilter, from: Cursor) -> StoreResult<Vec<(i
         next = page.next;
     }
     Ok(found)
+}
+
+#[tokio::test]
+async fn batches_gathered_while_appending_file_what_the_record_holds_beside_failures_and_other_writers()
+ {
+    let folder = tempfile::tempdir().unwrap();
+    let location = StoreLocation::Embedded(folder.path().join("store"));
+    let [ours, other] = [(); 2].map(|()| Store::open(&location).unwrap());
+    let (mut random, mut calls) = (Rng::with_seed(2), Vec::new());
+    for round in 1..=150 {
+        let (store, fails) = (if round % 37 == 0 { &other } else { &ours }, round % 41 == 0);
+        let (mut forked, mut longer) = (random.fork(), calls.clone());
+        let write = store.write(Durability::Committed, move |tx| {
+            (0..40).try_for_each(|_| append(tx, &mut forked, &mut longer))?;
+            if fails { Err(crate::store::sql::damaged()) } else { Ok(longer) }
+        });
+        calls = write.await.unwrap_or(calls);
+        if round % 50 == 0 {
+            ours.update_index(Duration::MAX).await.unwrap();
+        }
+    }
+    let check = ours.scan(|tx| {
+        assert!(audit_index::covered(tx)? > 5600);
+        for after in (0..6000).step_by(1000) {
+            let entries = audit_log::entries_after(tx, after)?;
+            assert_eq!(audit_index::first_misfiled(tx, &entries)?, None);
+        }
+        Ok(())
+    });
+    check.await.unwrap();
+}
+
+#[tokio::test]
+async fn the_entries_of_a_gathered_batch_are_not_read_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&StoreLocation::Embedded(folder.path().join("store"))).unwrap();
+    let write = store.write(Durability::Committed, |tx| {
+        let (mut random, mut calls) = (Rng::with_seed(3), Vec::new());
+        (0..300).try_for_each(|_| append(tx, &mut random, &mut calls))?;
+        tx.send("UPDATE audit SET body = ''", &[])
+    });
+    write.await.unwrap();
+    store.update_index(Duration::MAX).await.unwrap();
+    let callers = store.scan(|tx| audit_postings::values(tx, Column::Caller, 10)).await.unwrap();
+    assert!(callers.unwrap().contains(&"ann".to_owned()));
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ impl From<&Param<'_>> for BoundValue {
     fn from(param: &Param) -> Self {
         match *param {
             Param::Integer(Some(integer)) => Self::Integer(integer),
-            Param::Text(Some(text)) => Self::Text(storable(text)),
+            Param::Text(Some(text)) => Self::Text(storable(text).into()),
             Param::Integer(None) | Param::Text(None) => Self::Null,
         }
     }
