@@ -20,7 +20,7 @@ pub type PatternSet = u32;
 
 const LANES: usize = 8;
 /// Matches are noted by the block that holds their last byte.
-const BLOCK_BYTES: usize = 64;
+const BLOCK_BYTES: usize = 32;
 /// The most that one reader keeps of an automaton's states, which are built as texts need them.
 /// Varied source code needs 5 to 8 MiB for the redactor's patterns.
 const MAX_CACHE_BYTES: usize = 12 << 20;
@@ -255,21 +255,20 @@ impl Hits {
         self.blocks[self.blocks_of(&range)].iter().fold(0, |all, block| all | block)
     }
 
-    /// The lines within `margin` bytes of the last byte of a match, cut to `range`, in order and apart.
+    /// The lines that may hold the last byte of a match, cut to `range`, in order and apart.
     /// Each starts at the line break before it.
     pub fn lines<'a>(
         &'a self,
         text: &'a str,
         range: Range<usize>,
         patterns: PatternSet,
-        margin: usize,
     ) -> impl Iterator<Item = Range<usize>> + 'a {
         let is_everywhere = self.blocks.is_empty() && self.all & patterns != 0;
         let blocks = self.blocks_of(&range).filter(move |at| self.blocks[*at] & patterns != 0);
         let (text, mut done, end) = (text.as_bytes(), range.start, range.end);
         let lines = blocks.filter_map(move |block| {
-            let from = (block * BLOCK_BYTES).saturating_sub(margin).max(done);
-            let to = Some(end.min((block + 1) * BLOCK_BYTES + margin)).filter(|to| *to > from)?;
+            let from = (block * BLOCK_BYTES).max(done);
+            let to = Some(end.min((block + 1) * BLOCK_BYTES)).filter(|to| *to > from)?;
             let start = done + memrchr(b'\n', text.get(done..from)?).unwrap_or(0);
             done = memchr(b'\n', text.get(to..end)?).map_or(end, |at| to + at);
             Some(start..done)

@@ -102,7 +102,9 @@ impl FieldNames {
         if !self.may_match(key) {
             return None;
         }
-        let found = self.names.iter().find(|(name, _)| ends_in_words(key, name));
+        let last = key.chars().next_back().map(lower)?;
+        let mut names = self.names.iter().filter(|(name, _)| name.ends_with(last));
+        let found = names.find(|(name, _)| ends_in_words(key, name));
         found.map(|(_, kind)| kind).or_else(|| {
             let (ending, kind, before) = self.ending_of(key)?;
             ending.is_certain(key, before).then_some(kind)

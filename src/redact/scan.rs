@@ -12,7 +12,7 @@ use super::blob::{self, Blob};
 use super::edit::{self, Decoded, Edit, With, part, tail};
 use super::key::Key;
 use super::known::Known;
-use super::screen::{self, JsonHits, NAME, SUSPECT, VALUE_HEADING};
+use super::screen::{self, JsonHits, NAME, PAIR_VALUE, SUSPECT};
 use super::table::Table;
 use super::{Kind, Redactor, literal, pair, positional};
 use crate::model::pattern_search::{Hits, PatternSet, Reader};
@@ -27,7 +27,7 @@ pub(super) const MAX_UNQUOTED_BYTES: usize = 96 << 20;
 const MAX_NUMBER_BYTES: usize = 40;
 /// No built-in detector matches less, which spares the punctuation between JSON strings.
 const MIN_DETECTED_BYTES: usize = 6;
-/// A value's key is on the line of a listed name, or in a pair with it. The rest is for the separator.
+/// How far a pair's value is from its listed name, at most. The rest is for the separator.
 const MAX_BYTES_FROM_NAME: usize = pair::MAX_PAIR_BYTES + 8;
 
 /// The bytes that [`Pass::read`] has a case for.
@@ -112,6 +112,7 @@ impl<'a> Scanner<'a> {
             unread: 0,
             table_end: 0,
             seen_bracket: false,
+            line_unchecked: Some(0),
         };
         if layer > MAX_LAYERS {
             pass.edits.push(Edit::mask(0..text.len(), Kind::SECRETS));
@@ -147,13 +148,15 @@ struct Pass<'a> {
     /// Where the last table ends. Its rows are not headers.
     table_end: usize,
     seen_bracket: bool,
+    /// Up to here the line has no name and no key of a pair. `None` once it has one.
+    line_unchecked: Option<usize>,
 }
 
 impl Pass<'_> {
     fn run(&mut self) {
         let (mut at, end) = (0, self.text.len());
         self.table(0);
-        for lines in self.hits.lines(self.text, 0..end, NAME | VALUE_HEADING, MAX_BYTES_FROM_NAME) {
+        for lines in self.hits.lines(self.text, 0..end, NAME | PAIR_VALUE) {
             at = self.read_strings(at, lines.start);
             while let Some(rest) = self.text.as_bytes().get(at..lines.end)
                 && !rest.is_empty()
@@ -167,7 +170,7 @@ impl Pass<'_> {
         self.skip(end..end);
     }
 
-    /// Far from any name, only quotes and the first bracket matter. Returns where to go on.
+    /// On a line with no name and no key of a pair, only quotes and the first bracket matter. Returns where to go on.
     fn read_strings(&mut self, mut at: usize, end: usize) -> usize {
         while let Some(rest) = self.text.as_bytes().get(at..end).filter(|_| !self.scanner.gave_up())
         {
@@ -194,7 +197,7 @@ impl Pass<'_> {
             Some(b'-' | b'E') => {
                 positional::word_at(self.text, at, fields).and_then(|value| self.mask(value))
             }
-            Some(b':' | b'=' | b'>' | b'%') => {
+            Some(b':' | b'=' | b'>' | b'%') if self.line_may_have_key(at) => {
                 assignment::value_at(self.text, at, fields).and_then(|value| self.mask(value))
             }
             Some(b'(') => assignment::argument_at(self.text, at, fields)
@@ -204,6 +207,7 @@ impl Pass<'_> {
                 blob::data_url_payload(self.text, at).and_then(|payload| self.base64(payload))
             }
             Some(b'\n') => {
+                self.line_unchecked = Some(at);
                 self.table(at + 1);
                 None
             }
@@ -218,6 +222,13 @@ impl Pass<'_> {
 
     fn may_hold(&self, patterns: PatternSet, range: Range<usize>) -> bool {
         screen::found_in(self.hits, range) & patterns != 0
+    }
+
+    /// Whether a key that matters may stand on this line before `at`. Each part of a line is checked once.
+    fn line_may_have_key(&mut self, at: usize) -> bool {
+        let has_none = |from: &usize| !self.may_hold(NAME | PAIR_VALUE, *from..at);
+        self.line_unchecked = self.line_unchecked.filter(has_none).map(|_| at);
+        self.line_unchecked.is_none()
     }
 
     fn add(&mut self, edit: Edit) {
@@ -241,7 +252,7 @@ impl Pass<'_> {
         let Some(length) = memchr(b'\n', tail(self.text, line).as_bytes()) else { return };
         let header = line..line + length;
         if line >= self.table_end
-            && self.may_hold(NAME | VALUE_HEADING, header.clone())
+            && self.may_hold(NAME | PAIR_VALUE, header.clone())
             && let Some(mut table) = Table::at(self.text, header, &self.scanner.redactor.fields)
         {
             while let Some(edits) = table.next_row() {
@@ -345,7 +356,7 @@ impl Pass<'_> {
         let mut found: Vec<Edit> = self.scanner.known.find(plain.as_bytes()).collect();
         let mut ranges = Vec::new();
         for (row, sign) in redactor.screen().rows().filter(|(_, sign)| signs & sign != 0) {
-            let lines = self.hits.lines(self.text, start..start + plain.len(), sign, 0);
+            let lines = self.hits.lines(self.text, start..start + plain.len(), sign);
             row.find(plain, lines.map(|it| it.start - start..it.end - start), &mut ranges);
             found.extend(ranges.drain(..).map(|at| Edit::mask(at, Kind::Detector(row.detector))));
         }

@@ -15,12 +15,12 @@ const ENCODINGS: &str = concat!(
     r"\\[u/\\bf]|base64|mimeType|blob",
     r#"|"(?:data|content)\\?"(?:\s|\\[nrt])*:(?:\s|\\[nrt])*\\?"(?:[\w+/-]|\\[nr]){7}"#,
 );
-const VALUE_COLUMN: &str = r#"(?:alue|ALUE)["'`* ]*[,;|\t\r\n]"#;
+const VALUE_KEYS: &str = "(?:lue|LUE|default)[^A-Za-z]";
 
 /// A listed name, or an encoding. The patterns of the flags come before it.
 pub(super) const NAME: PatternSet = 1 << Flags::PATTERNS;
-/// The header of a table of names and values, which need not hold a listed name.
-pub(super) const VALUE_HEADING: PatternSet = NAME << 1;
+/// The key or the heading of a pair's value, whose listed name may be on another line.
+pub(super) const PAIR_VALUE: PatternSet = NAME << 1;
 const FIRST_ROW: PatternSet = NAME << 2;
 /// All that can lead to a mask: a name, or the row of any detector.
 pub(super) const SUSPECT: PatternSet = NAME | !(FIRST_ROW - 1);
@@ -37,7 +37,7 @@ impl Screen {
         let names = Vec::from_iter(fields.patterns().chain([ENCODINGS.to_owned()])).join("|");
         // An escape such as `\n` puts a letter where the unescaped text has a word boundary.
         let signs = rows.iter().map(|row| row.sign.replace(r"\b", r"(?:\b|\\[nrt])"));
-        let patterns = Flags::patterns().into_iter().chain([names, VALUE_COLUMN.to_owned()]);
+        let patterns = Flags::patterns().into_iter().chain([names, VALUE_KEYS.to_owned()]);
         Self { search: PatternSearch::shared(&Vec::from_iter(patterns.chain(signs))), rows }
     }
 
@@ -64,6 +64,6 @@ pub(super) struct JsonHits(pub Option<Hits>);
 impl JsonHits {
     /// Whether no string or key in this range of the text would be masked or raise a flag.
     pub fn is_clean(&self, range: Range<usize>) -> bool {
-        self.0.as_ref().is_some_and(|hits| found_in(hits, range) & !VALUE_HEADING == 0)
+        self.0.as_ref().is_some_and(|hits| found_in(hits, range) & !PAIR_VALUE == 0)
     }
 }

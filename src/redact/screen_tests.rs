@@ -31,6 +31,8 @@ const CASES: &[&str] = &[
     "- value: hunter2\n  a: b\n~  c: d\n  name: DB_PASSWORD",
     "{\"value\"~\n:\"hunter2\",\n~\"name\":\"secret\"}",
     "variable \"password\" {\n~\n  default = \"hunter2\"\n}",
+    "- name: DB_PASSWORD\n~\n  PARAMETER_VALUE\t= hunter2",
+    "<name>password</name>\n~\n<value>hunter2</value>",
     "<password a=\"b\">~\nhunter2\n</password>",
     "\nuser,~password\ndana,hunter2\n",
     "\nname,value\na,b~\nc,d~\ne,f~\npassword,hunter2\n",

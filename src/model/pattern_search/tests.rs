@@ -41,17 +41,16 @@ fn lanes_note_exactly_the_blocks_in_which_a_match_ends() {
 }
 
 #[test]
-fn lines_reach_from_the_break_before_a_match_to_the_one_after_its_margin() {
+fn lines_reach_from_the_break_before_a_match_to_the_one_after_it() {
     let line = |word: &str| format!("{word:199}\n");
     let text = ["", "hit", "", "", "", "hit", "hit", ""].map(line).concat();
     let hits = search(&["none", "hit"]).reader().hits(&text);
-    let lines = |range, patterns, margin| {
-        Vec::from_iter(hits.lines(&text, range, patterns, margin).map(|it| (it.start, it.end)))
+    let lines = |range, patterns| {
+        Vec::from_iter(hits.lines(&text, range, patterns).map(|it| (it.start, it.end)))
     };
-    assert_eq!(lines(0..1600, 2, 0), [(0, 399), (799, 1199), (1199, 1399)]);
-    assert_eq!(lines(0..1600, 2, 200), [(0, 599), (599, 1399), (1399, 1599)]);
-    assert_eq!(lines(195..300, 2, 0), [(195, 300)]);
-    assert_eq!(lines(0..1600, 1, 200), []);
+    assert_eq!(lines(0..1600, 2), [(0, 399), (799, 1199), (1199, 1399)]);
+    assert_eq!(lines(195..300, 2), [(195, 300)]);
+    assert_eq!(lines(0..1600, 1), []);
 }
 
 #[test]
