@@ -176,3 +176,21 @@ class Masked(Feature):
 
     def is_recorded_in(self, record: Json) -> bool:
         return bool(record["redactions"] == self.values)
+
+
+class Checked(Feature):
+    """The tool `table` is `read` with an output schema, which describes every field of a row."""
+
+    def configure(self, stage: Stage, files: Files) -> None:
+        fields: Json = {name: {"type": "string"} for name in ("name", "status")}
+        fields |= {"n": {"type": "integer"}, "amount": {"type": "number"}}
+        fields["tags"] = {"type": "array", "items": {"type": "string"}}
+        row = {"type": "object", "properties": fields, "required": list(fields)}
+        rows = {"type": "array", "items": row, "minItems": 1}
+        schema = {"type": "object", "properties": {"rows": rows}}
+        read = next(each for each in files.bindings if each["internal_tool_name"] == "read")
+        files.bindings.append(read | {"internal_tool_name": "table", "output_schema": schema})
+        files.policy["rules"][0]["tools"].append("table")
+
+    async def end(self, probe: Probe) -> None:
+        assert b"does not match its schema" in (await probe("table", case_id="none", rows=1)).body

@@ -1,8 +1,18 @@
 """What is asked of each contender."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from features import Feature, Labelled, Masked, Restored, Reversible, SignedIn, Token, Vouched
+from features import (
+    Checked,
+    Feature,
+    Labelled,
+    Masked,
+    Restored,
+    Reversible,
+    SignedIn,
+    Token,
+    Vouched,
+)
 
 KIB = 1024
 
@@ -54,6 +64,7 @@ WORKLOADS = [
     large("text-640k", 20, text=640 * KIB),
     large("rows-64k", 50, rows=64 * KIB),
     large("rows-masked-64k", 50, Masked, rows=64 * KIB, kind="personal"),
+    replace(large("rows-schema-64k", 50, Checked, rows=64 * KIB), tool="table"),
     large("rows-640k", 10, rows=640 * KIB),
     Workload("stdio", "local", governed=True),
     LIST,
