@@ -6,6 +6,7 @@ mod connection_info;
 mod forwarded;
 mod headers;
 mod host;
+mod socket;
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -40,6 +41,7 @@ use connection_info::Evictable;
 pub use forwarded::client_address;
 pub use headers::{bearer, header};
 pub use host::{audience_urls, host_is_allowed, host_url, public_urls};
+pub use socket::Socket;
 
 pub const MAX_CONNECTIONS: usize = 8192;
 const BACKLOG: u32 = 4096;
@@ -171,7 +173,7 @@ async fn serve_connection(
     if let Err(error) = set_socket_options(&stream) {
         return tracing::debug!("dropped a new connection: {error}");
     }
-    let Some(tls) = tls else { return serve_requests(stream, peer, handler, stop).await };
+    let Some(tls) = tls else { return serve_requests(Socket(stream), peer, handler, stop).await };
     // The TLS state is boxed, so that it does not enlarge the task of a plain connection.
     let handshake = Box::pin(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)));
     let stream = match stop.run_until_cancelled(handshake).await {

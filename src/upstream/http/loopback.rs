@@ -18,11 +18,11 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
 use reqwest::header::{HOST, HeaderMap, HeaderValue, USER_AGENT};
 use reqwest::{Body, Method};
-use tokio::net::TcpStream;
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, timeout};
 
 use crate::http_client::{self, with_causes};
+use crate::http_server::Socket;
 use crate::snapshot::listener::is_loopback;
 use crate::snapshot::upstream::Proxy;
 use crate::upstream::address::{Address, CONNECT_TIMEOUT, IDLE_TIMEOUT};
@@ -46,7 +46,7 @@ pub struct LoopbackClient {
 struct Connection {
     sender: http1::SendRequest<Body>,
     /// `None` once it has closed. Its errors reach the request or the body.
-    socket: Option<http1::Connection<TokioIo<TcpStream>, Body>>,
+    socket: Option<http1::Connection<TokioIo<Socket>, Body>>,
 }
 
 /// A response's body. Dropping it closes its connection, unless the response has ended.
@@ -119,6 +119,7 @@ impl LoopbackClient {
         let connector = TowerToHyperService::new(connector);
         let stream = hyper::service::Service::call(&connector, self.uri.clone()).await;
         let stream = stream.map_err(|error| Fault::Unreachable(with_causes(error)))?;
+        let stream = TokioIo::new(Socket(stream.into_inner()));
         let opened = http1::Builder::new().max_buf_size(MAX_BUFFER_BYTES).handshake(stream).await;
         let (sender, socket) = opened.map_err(|error| Fault::Unreachable(with_causes(error)))?;
         Ok(Box::new(Connection { sender, socket: Some(socket) }))
