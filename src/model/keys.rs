@@ -7,6 +7,8 @@ use aws_lc_rs::{digest, hmac};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+const MAX_COPIED_BYTES: usize = 256;
+
 pub fn sha256_hex(bytes: &[u8]) -> String {
     const_hex::encode(digest::digest(&digest::SHA256, bytes))
 }
@@ -87,10 +89,19 @@ impl StoreKey {
     /// Returns a keyed hash in hex. Each part's length is hashed too, so parts cannot run together.
     pub fn hash(&self, purpose: &str, parts: &[&str]) -> String {
         let mut context = hmac::Context::with_key(&self.hashing);
+        // An update costs more than copying a short part does.
+        let mut short = Vec::with_capacity(2 * MAX_COPIED_BYTES);
         for part in std::iter::once(&purpose).chain(parts) {
-            context.update(&(part.len() as u64).to_be_bytes());
-            context.update(part.as_bytes());
+            short.extend_from_slice(&(part.len() as u64).to_be_bytes());
+            if part.len() <= MAX_COPIED_BYTES {
+                short.extend_from_slice(part.as_bytes());
+            } else {
+                context.update(&short);
+                context.update(part.as_bytes());
+                short.clear();
+            }
         }
+        context.update(&short);
         const_hex::encode(context.sign())
     }
 
@@ -120,7 +131,7 @@ impl StoreKey {
 
 #[cfg(test)]
 mod tests {
-    use super::StoreKey;
+    use super::*;
 
     #[test]
     fn a_sealed_text_opens_only_with_its_key_and_purpose() {
@@ -131,5 +142,17 @@ mod tests {
         assert_eq!(other.open("session", &sealed), None);
         assert_ne!(key.hash("p", &["ab", "c"]), key.hash("p", &["a", "bc"]));
         assert!(StoreKey::from_hex(&format!("0x{}", StoreKey::generate_hex())).is_none());
+    }
+
+    #[test]
+    fn a_hash_covers_each_length_and_part_in_turn_however_long_the_part() {
+        let key = StoreKey::from_hex(&StoreKey::generate_hex()).unwrap();
+        for length in [0, MAX_COPIED_BYTES, MAX_COPIED_BYTES + 1] {
+            let middle = "m".repeat(length);
+            let framed = ["p", "a", &middle, "z"]
+                .map(|part| [&(part.len() as u64).to_be_bytes(), part.as_bytes()].concat());
+            let plain = const_hex::encode(hmac::sign(&key.hashing, &framed.concat()));
+            assert_eq!(key.hash("p", &["a", &middle, "z"]), plain);
+        }
     }
 }
