@@ -194,7 +194,9 @@ impl Calls {
             request: Some((request.id.clone(), request.revision.name())),
         };
         let memory = request.memory.clone();
-        let call = Holder::scope(Box::pin(run(client))).inspect(|_| drop(memory));
+        // A call's future is large and mostly unused, so it is made in place and not copied.
+        let call = Box::into_pin(Box::write(Box::new_uninit(), run(client)));
+        let call = Holder::scope(call).inspect(|_| drop(memory));
         Running { answer: self.tasks.spawn(call), events, _cancel: cancel.drop_guard() }
     }
 
