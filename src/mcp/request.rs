@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::revision::{LogLevel, Revision, log_level, opens_links, shows_forms};
 use super::session::Session;
 use crate::http_server::header;
+use crate::model::json::member;
 use crate::model::{Call, Caller, Credential, Harness, Kind, Object};
 use crate::wire::headers::PROTOCOL_VERSION;
 use crate::wire::quota::Slot;
@@ -56,7 +57,8 @@ impl Request {
         mut params: Object,
         headers: &HeaderMap,
     ) -> Result<Box<Self>, RpcError> {
-        let meta = params.remove("_meta").unwrap_or_default();
+        let has_meta = member(&params, "_meta").is_some();
+        let meta = has_meta.then(|| params.remove("_meta")).flatten().unwrap_or_default();
         let revision = revision(&peer, &method, &meta, headers)?;
         let (elicits, log_level) = if revision.is_modern() {
             let capabilities = &meta[meta::CLIENT_CAPABILITIES];
@@ -95,7 +97,7 @@ impl Request {
     }
 
     pub fn text(&self, param: &str) -> Option<&str> {
-        self.params.get(param)?.as_str()
+        member(&self.params, param)?.as_str()
     }
 
     pub fn required_text(&self, param: &str) -> Result<&str, RpcError> {
@@ -145,6 +147,9 @@ fn revision(
 
 /// Reads the harness values. `_meta` wins over a header, since it is set for each request.
 fn harness(meta: &Value, headers: &HeaderMap) -> Result<Harness, RpcError> {
+    if meta.is_null() && !headers.keys().any(|name| name.as_str().starts_with("toolbound-")) {
+        return Ok(Harness::default());
+    }
     let read = |key: &str, header_name: &str| {
         let text = match &meta[key] {
             Value::Null => header(headers, header_name).unwrap_or_default().to_owned(),

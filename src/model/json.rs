@@ -1,4 +1,4 @@
-//! Canonical JSON text, and a search of the text in a JSON value.
+//! Canonical JSON text, and searches in a JSON value.
 
 use serde::ser::{Serialize, Serializer};
 use serde_json::{Number, Value};
@@ -26,6 +26,15 @@ pub fn meaning_of_members(object: &Object) -> String {
 /// Serializes text, numbers and JSON values, for which serializing cannot fail.
 pub fn json_text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
+}
+
+/// As `object.get(name)`. Comparing a few keys is quicker than hashing one.
+#[inline]
+pub fn member<'a>(object: &'a Object, name: &str) -> Option<&'a Value> {
+    match object.len() {
+        ..=8 => object.iter().find(|(key, _)| *key == name).map(|(_, value)| value),
+        _ => object.get(name),
+    }
 }
 
 /// Whether `check` is true of any string or key in the value.

@@ -1,7 +1,9 @@
 //! A result on its way from a server to a client.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -25,7 +27,7 @@ pub struct ResultJson {
 impl ResultJson {
     /// Parses a result whose tree would take at most `memory`. Fails as [`tree::parse`] does.
     pub fn parse(bytes: &[u8], memory: usize) -> serde_json::Result<Self> {
-        parse_around(bytes, &[STRUCTURED], memory)
+        parse_around(bytes, &[STRUCTURED], memory, tree::parse)
             .map(|(tree, structured)| Self { tree, structured })
     }
 
@@ -102,23 +104,31 @@ impl ResultJson {
     }
 }
 
-/// Parses JSON, and keeps the value at `path` as text if it can. Whatever is unusual, such as a key
-/// that is given twice, is left to the tree's parser, so that every error is that parser's.
-pub fn parse_around(
+/// Parses JSON, and keeps the `structuredContent` at `path` as text if it can. Whatever is unusual, such
+/// as a key that is given twice, is left to `parse`, so that every error is that parser's.
+pub fn parse_around<T>(
     bytes: &[u8],
     path: &[&str],
     memory: usize,
-) -> serde_json::Result<(Value, Option<CompactJson>)> {
-    match split(bytes, path, memory) {
+    parse: Parser<T>,
+) -> serde_json::Result<(T, Option<CompactJson>)> {
+    match split(bytes, path, memory, parse) {
         Some((tree, json)) => Ok((tree, Some(json))),
-        None => tree::parse(bytes, Limits::memory(memory)).map(|tree| (tree, None)),
+        None => parse(bytes, Limits::memory(memory)).map(|tree| (tree, None)),
     }
 }
 
-fn split(bytes: &[u8], path: &[&str], memory: usize) -> Option<(Value, CompactJson)> {
+type Parser<T> = fn(&[u8], Limits) -> serde_json::Result<T>;
+
+fn split<T>(
+    bytes: &[u8],
+    path: &[&str],
+    memory: usize,
+    parse: Parser<T>,
+) -> Option<(T, CompactJson)> {
+    static NAME: LazyLock<Finder> = LazyLock::new(|| Finder::new(STRUCTURED));
     // In a text that only mentions the name, a quote after it is escaped.
-    let name = path.last()?;
-    memchr::memmem::find_iter(bytes, name).find(|at| bytes.get(at + name.len()) == Some(&b'"'))?;
+    NAME.find_iter(bytes).find(|at| bytes.get(at + STRUCTURED.len()) == Some(&b'"'))?;
     let text = std::str::from_utf8(bytes).ok()?;
     let member = |open, name: &&str| Some(members(text, open).find(|(key, _)| key == name)?.1);
     let start = path.iter().try_fold(after_space(text, 0), member)?;
@@ -132,7 +142,7 @@ fn split(bytes: &[u8], path: &[&str], memory: usize) -> Option<(Value, CompactJs
     // The search above checked nothing. This parse shows that the path was real, and the only one.
     let limits =
         Limits { unique_keys: true, ..Limits::memory(memory.checked_sub(json.tree_bytes())?) };
-    let tree = tree::parse([before, empty, rest.get(end..)?].concat().as_bytes(), limits).ok()?;
+    let tree = parse([before, empty, rest.get(end..)?].concat().as_bytes(), limits).ok()?;
     Some((tree, json))
 }
 

@@ -2,9 +2,12 @@
 //!
 //! Four bytes of text, `[0],`, take 360 as a tree, so a limit on bytes alone would bound little.
 
+use std::borrow::Cow;
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::fmt;
 
+use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
@@ -35,9 +38,26 @@ impl Limits {
 /// Parses JSON. If the error's `is_data` is true, a limit was passed.
 pub fn parse(bytes: &[u8], limits: Limits) -> serde_json::Result<Value> {
     let mut text = serde_json::Deserializer::from_slice(bytes);
-    let reader = Reader { limits, values: Cell::new(0), memory: Cell::new(size_of::<Value>()) };
-    let value = (&reader).deserialize(&mut text)?;
+    let value = (&Reader::new(limits)).deserialize(&mut text)?;
     text.end().map(|()| value)
+}
+
+/// An object's members with the names that were asked for, or else the value that is no object.
+pub type Members<const N: usize> = Result<[Option<Value>; N], Value>;
+
+/// As [`parse`], but it builds no map for the outermost object.
+pub fn parse_members<const N: usize>(
+    bytes: &[u8],
+    limits: Limits,
+    names: &[&str; N],
+) -> serde_json::Result<Members<N>> {
+    if !bytes.trim_ascii_start().starts_with(b"{") {
+        return parse(bytes, limits).map(Err);
+    }
+    let (mut text, reader) = (serde_json::Deserializer::from_slice(bytes), Reader::new(limits));
+    reader.count_value::<serde_json::Error>()?;
+    let members = text.deserialize_any(MembersReader { reader: &reader, names })?;
+    text.end().map(|()| Ok(members))
 }
 
 /// The memory that a value takes, with the spare room in its arrays and objects.
@@ -90,6 +110,27 @@ struct Reader {
 }
 
 impl Reader {
+    fn new(limits: Limits) -> Self {
+        Self { limits, values: Cell::new(0), memory: Cell::new(size_of::<Value>()) }
+    }
+
+    fn count_value<E: Error>(&self) -> Result<(), E> {
+        let most = self.limits.values;
+        if self.values.replace(self.values.get() + 1) == most {
+            return Err(E::custom(format_args!("it has more than {most} values")));
+        }
+        Ok(())
+    }
+
+    /// Charges for one more member of an object that has `count`.
+    fn charge_member<E: Error>(&self, count: usize, key: &str) -> Result<(), E> {
+        self.charge(text_bytes(key.len()) + object_bytes(count + 1) - object_bytes(count))
+    }
+
+    fn repeated_key<E: Error>(&self) -> Result<(), E> {
+        if self.limits.unique_keys { Err(E::custom("a key is given twice")) } else { Ok(()) }
+    }
+
     /// Counts memory before it is allocated, and fails past the limit.
     fn charge<E: Error>(&self, bytes: usize) -> Result<(), E> {
         self.memory.set(self.memory.get() + bytes);
@@ -105,10 +146,7 @@ impl<'de> DeserializeSeed<'de> for &Reader {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        let most = self.limits.values;
-        if self.values.replace(self.values.get() + 1) == most {
-            return Err(D::Error::custom(format_args!("it has more than {most} values")));
-        }
+        self.count_value()?;
         deserializer.deserialize_any(self)
     }
 }
@@ -157,15 +195,43 @@ impl<'de> Visitor<'de> for &Reader {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut object = Object::new();
         while let Some(key) = access.next_key::<String>()? {
-            let growth = object_bytes(object.len() + 1) - object_bytes(object.len());
-            self.charge(text_bytes(key.len()) + growth)?;
-            if object.insert(key, access.next_value_seed(self)?).is_some()
-                && self.limits.unique_keys
-            {
-                return Err(A::Error::custom("a key is given twice"));
+            self.charge_member(object.len(), &key)?;
+            if object.insert(key, access.next_value_seed(self)?).is_some() {
+                self.repeated_key()?;
             }
         }
         Ok(Value::Object(object))
+    }
+}
+
+struct MembersReader<'a, const N: usize> {
+    reader: &'a Reader,
+    names: &'a [&'a str; N],
+}
+
+/// serde borrows a `Cow` only if that is a field's whole type.
+#[derive(Deserialize)]
+pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl<'de, const N: usize> Visitor<'de> for MembersReader<'_, N> {
+    type Value = [Option<Value>; N];
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Self::Value, A::Error> {
+        let (mut members, mut others, mut count) = ([const { None }; N], BTreeSet::new(), 0);
+        while let Some(Text(key)) = access.next_key()? {
+            self.reader.charge_member(count, &key)?;
+            let value = access.next_value_seed(self.reader)?;
+            let is_new = match self.names.iter().position(|name| *name == key) {
+                Some(place) => members[place].replace(value).is_none(),
+                None => others.insert(key),
+            };
+            if is_new { count += 1 } else { self.reader.repeated_key()? }
+        }
+        Ok(members)
     }
 }
 
@@ -183,6 +249,29 @@ mod tests {
             assert_eq!(within(weight(&plain)).unwrap(), plain);
             assert!(within(weight(&plain) - 1).unwrap_err().is_data(), "{text}");
         }
+    }
+
+    #[test]
+    fn members_are_read_as_the_tree_is_with_the_same_errors() {
+        let keys = [r#""a""#, r#""\u0061""#, r#""b""#, r#""c""#, r#""d""#, "1"];
+        let values = ["0", r#""text""#, r#"{"a":[1,2]}"#, r#"{"b":0,"b":1}"#, "null", "x"];
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..5000 {
+            let mut member = || [keys, values].map(|all| random.choice(all).unwrap()).join(":");
+            let text = [member(), member(), member()][..random.usize(..4)].join(",");
+            let text =
+                random.choice([" {@}", "{@}", "{@} 0", "[{@}]"]).unwrap().replace('@', &text);
+            let (values, memory) = (random.usize(..12), random.usize(..3000));
+            let limits = Limits { values, memory, unique_keys: random.bool() };
+            let plain = parse(text.as_bytes(), limits).map(|value| match value {
+                Value::Object(mut object) => Ok(["a", "b"].map(|name| object.remove(name))),
+                other => Err(other),
+            });
+            let short = parse_members(text.as_bytes(), limits, &["a", "b"]);
+            read += usize::from(matches!(short, Ok(Ok([Some(_), _]))));
+            assert_eq!(format!("{short:?}"), format!("{plain:?}"), "{text}");
+        }
+        assert!(read > 100, "{read}");
     }
 
     #[test]

@@ -170,7 +170,8 @@ impl Pass<'_> {
         self.skip(end..end);
     }
 
-    /// On a line with no name and no key of a pair, only quotes and the first bracket matter. Returns where to go on.
+    /// On a line with no name and no key of a pair, only quotes and the first bracket matter. Returns
+    /// where to go on.
     fn read_strings(&mut self, mut at: usize, end: usize) -> usize {
         while let Some(rest) = self.text.as_bytes().get(at..end).filter(|_| !self.scanner.gave_up())
         {

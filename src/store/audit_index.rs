@@ -17,6 +17,7 @@ use super::{Durability, Store, StoreResult, Tx, archive, audit_log};
 use crate::audit::{Entry, EntryKind, Head};
 use crate::model::named;
 use crate::model::text::shorten;
+use crate::model::tree::Text;
 
 /// Fewer new entries than this are left for searches to read, so that an idle store is not written.
 pub(super) const MIN_BATCH: i64 = 200;
@@ -70,10 +71,6 @@ struct RunKey<'a> {
     #[serde(borrow)]
     run: Option<Text<'a>>,
 }
-
-/// serde borrows a `Cow` only if that is the field's whole type.
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// What indexing reads of an entry.
 struct Indexed<'a> {

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::fault::Fault;
 use crate::model::ResultJson;
+use crate::model::json::member;
 use crate::wire::{HEADER_MISMATCH, RpcError};
 
 /// The members of a result that hold what was asked for.
@@ -48,8 +49,9 @@ fn leave_out_nulls(part: &mut Value) {
         }
         Value::Object(members) => {
             members.retain(|_, member| !member.is_null());
-            if members.get("type").is_some_and(|name| name == "text") {
-                members.entry("text").or_insert_with(|| "".into());
+            let is_text = member(members, "type").is_some_and(|name| name == "text");
+            if is_text && member(members, "text").is_none() {
+                members.insert("text".into(), "".into());
             }
             let parts =
                 members.iter_mut().filter(|(key, _)| PROTOCOL_PARTS.contains(&key.as_str()));

@@ -13,16 +13,22 @@ use crate::model::Object;
 use crate::model::json::json_text;
 use crate::model::print::push_value;
 use crate::model::result::{ResultJson, STRUCTURED, parse_around};
-use crate::model::tree::{self, Limits, MAX_RESULT_MEMORY, weight, weight_of};
+use crate::model::tree::{self, Limits, MAX_RESULT_MEMORY, Members, weight, weight_of};
 
-const MAX_REQUEST_VALUES: usize = 250_000;
+/// A key given twice is refused, since readers differ on which one wins.
+const CLIENT_LIMITS: Limits =
+    Limits { values: 250_000, memory: MAX_REQUEST_MEMORY, unique_keys: true };
+const MEMBERS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
-/// Parses a client's JSON. A key given twice is refused, since readers differ on which one wins.
+type Envelope = Members<{ MEMBERS.len() }>;
+
+/// Parses a client's JSON.
 pub fn parse_json(bytes: &[u8]) -> serde_json::Result<Value> {
-    tree::parse(
-        bytes,
-        Limits { values: MAX_REQUEST_VALUES, memory: MAX_REQUEST_MEMORY, unique_keys: true },
-    )
+    tree::parse(bytes, CLIENT_LIMITS)
+}
+
+fn parse_envelope(bytes: &[u8], limits: Limits) -> serde_json::Result<Envelope> {
+    tree::parse_members(bytes, limits, &MEMBERS)
 }
 
 /// One JSON-RPC message.
@@ -78,12 +84,12 @@ impl RpcError {
 impl Message {
     /// Reads a client's message.
     pub fn parse(bytes: &[u8]) -> Result<Self, RpcError> {
-        let value = parse_json(bytes).map_err(|error| {
+        let envelope = parse_envelope(bytes, CLIENT_LIMITS).map_err(|error| {
             let code =
                 if error.is_data() { ErrorCode::INVALID_REQUEST } else { ErrorCode::PARSE_ERROR };
             RpcError::new(code, format!("Invalid JSON: {error}"))
         })?;
-        Self::from_value(value)
+        Self::from_envelope(envelope)
     }
 
     /// Reads a server's message. Half a surrogate pair, which JavaScript writes when it cuts a text
@@ -92,7 +98,9 @@ impl Message {
         static ESCAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
             Regex::new(r"(?i-u)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))").ok()
         });
-        let parse = |bytes: &[u8]| parse_around(bytes, &["result", STRUCTURED], MAX_RESULT_MEMORY);
+        let parse = |bytes: &[u8]| {
+            parse_around(bytes, &["result", STRUCTURED], MAX_RESULT_MEMORY, parse_envelope)
+        };
         let repair = |found: &Captures| match found.get(1) {
             Some(_) => br"\ufffd".to_vec(),
             None => found[0].to_vec(),
@@ -103,8 +111,9 @@ impl Message {
             _ => Err(error),
         });
         match parsed {
-            Ok((value, structured)) => {
-                let mut message = Self::from_value(value).map_err(|_| Unreadable::Malformed)?;
+            Ok((envelope, structured)) => {
+                let mut message =
+                    Self::from_envelope(envelope).map_err(|_| Unreadable::Malformed)?;
                 if let Self::Response { outcome: Ok(result), .. } = &mut message {
                     result.structured = structured;
                 }
@@ -115,22 +124,21 @@ impl Message {
         }
     }
 
-    pub fn from_value(value: Value) -> Result<Self, RpcError> {
+    fn from_envelope(envelope: Envelope) -> Result<Self, RpcError> {
         let invalid = |message: &str| RpcError::new(ErrorCode::INVALID_REQUEST, message);
-        let mut object = match value {
-            Value::Object(object) => object,
-            Value::Array(_) => return Err(invalid("Batches are not supported")),
-            _ => return Err(invalid("A message must be a JSON object")),
-        };
-        if object.get("jsonrpc").and_then(Value::as_str) != Some("2.0") {
+        let [version, id, method, params, result, error] =
+            envelope.map_err(|other| match other {
+                Value::Array(_) => invalid("Batches are not supported"),
+                _ => invalid("A message must be a JSON object"),
+            })?;
+        if version.is_none_or(|version| version != "2.0") {
             return Err(invalid("`jsonrpc` must be \"2.0\""));
         }
-        let id = object.remove("id");
-        let method = match object.remove("method") {
+        let method = match method {
             Some(Value::String(method)) => method,
             Some(_) => return Err(invalid("`method` must be a string")),
             None => {
-                let outcome = match (object.remove("error"), object.remove("result")) {
+                let outcome = match (error, result) {
                     (None | Some(Value::Null), Some(result)) => Ok(result.into()),
                     (Some(error), _) => Err(serde_json::from_value(error).unwrap_or_else(|_| {
                         RpcError::new(ErrorCode::INTERNAL_ERROR, "Malformed error")
@@ -140,7 +148,7 @@ impl Message {
                 return Ok(Self::Response { id: id.unwrap_or_default(), outcome });
             }
         };
-        let params = match object.remove("params") {
+        let params = match params {
             Some(Value::Object(params)) => params,
             None | Some(Value::Null) => Object::new(),
             Some(_) => return Err(invalid("`params` must be an object")),

@@ -5,13 +5,14 @@ use axum::http::{HeaderMap, HeaderName};
 use serde_json::Value;
 
 use crate::mcp::request::Request;
+use crate::model::json::member;
 use crate::model::{Kind, Object};
 use crate::wire::headers::{METHOD, NAME, PROTOCOL_VERSION};
 use crate::wire::{HEADER_MISMATCH, MODERN_VERSION, RpcError, decode_header, meta};
 
 /// This check runs first, since a mismatch is reported before an unsupported version.
 pub fn check_version(headers: &HeaderMap, params: &Object) -> Result<(), RpcError> {
-    match params.get("_meta").and_then(|meta| meta.get(meta::PROTOCOL_VERSION)) {
+    match member(params, "_meta").and_then(|meta| meta.get(meta::PROTOCOL_VERSION)) {
         Some(Value::String(stated)) => {
             compare(headers, PROTOCOL_VERSION, Some(stated), stated == MODERN_VERSION)
         }
