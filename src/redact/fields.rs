@@ -58,6 +58,8 @@ const MAX_VALUE_BYTES: usize = 64;
 /// Patterns for what stands in and after a name, also where a quoted string has escaped it.
 const BETWEEN_LETTERS: &str = r"(?:[^0-9A-Za-z]|\\[nrt])*";
 const AFTER_NAME: &str = r"(?:[^A-Za-z]|\z)";
+/// The dotted capital I and the Kelvin sign, which are not ASCII though their lower case is.
+const LIKE_ASCII: &str = r"(?u:[\u0130\u212A])";
 
 #[derive(Debug)]
 pub(super) struct FieldNames {
@@ -174,7 +176,8 @@ impl FieldNames {
             name.chars().map(letter).collect::<Vec<_>>().join(BETWEEN_LETTERS) + AFTER_NAME
         });
         // Matching the words before an ending would make the automaton a third larger.
-        names.chain(self.endings.iter().map(|(it, _)| format!("(?i:{}){AFTER_NAME}", it.word)))
+        let endings = self.endings.iter().map(|(it, _)| format!("(?i:{}){AFTER_NAME}", it.word));
+        names.chain(endings).chain([LIKE_ASCII.to_owned()])
     }
 }
 

@@ -10,6 +10,8 @@ use super::key::Key;
 
 /// How far from a value its name is looked for.
 pub(super) const MAX_PAIR_BYTES: usize = 200;
+/// Matches at least the end of each key that [`field_in_text`] and [`holds_value`] take.
+pub(super) const VALUE_KEYS: &str = "(?:lue|LUE|default)[^A-Za-z]";
 const NAME_KEYS: [&str; 7] =
     ["name", "key", "field", "variable", "setting", "parameter", "property"];
 
@@ -56,13 +58,20 @@ pub(super) fn field_in_text<'a>(key: &Key, rest: &str, fields: &'a FieldNames) -
         Some(b'-') => tail(text, at).starts_with("- "),
         _ => false,
     };
+    let after = extent::first_bytes(rest, MAX_PAIR_BYTES).trim_start();
+    let after =
+        if after.starts_with(QUOTES) { tail(after, extent::quoted(after).1) } else { after };
+    // In `<add value="a" key="b"/>` the key is a first attribute, and its own tag names the field.
+    if is_element
+        && key.words.contains(' ')
+        && let Some(name) = after.split(['<', '>']).next().and_then(|tag| names(tag).next())
+    {
+        return fields.kind_of(name);
+    }
     let start = (0..before.len()).rfind(|at| is_edge(before, *at)).unwrap_or(0);
     if let Some(name) = names(tail(before, start)).last() {
         return fields.kind_of(name);
     }
-    let after = extent::first_bytes(rest, MAX_PAIR_BYTES).trim_start();
-    let after =
-        if after.starts_with(QUOTES) { tail(after, extent::quoted(after).1) } else { after };
     let end = (0..after.len()).find(|at| is_edge(after, *at)).unwrap_or(after.len());
     fields.kind_of(names(extent::first_bytes(after, end)).next().filter(|_| !is_element)?)
 }
@@ -75,7 +84,13 @@ fn names(record: &str) -> impl Iterator<Item = &str> {
         if !holds_name(key.trim_end_matches(is_padding)) {
             return None;
         }
-        let value = tail(value, 1).trim_start_matches(is_padding);
+        let opens_element =
+            value.starts_with('>') && key.rsplit('<').next().is_some_and(|it| !it.starts_with('/'));
+        let mut value = tail(value, 1).trim_start_matches(is_padding);
+        // The text may have a line of its own, after a line number or a diff's mark.
+        if opens_element && value.starts_with(['\r', '\n']) {
+            value = value.trim_start_matches(|c: char| !c.is_alphabetic() && c != '<');
+        }
         let name = value.split(|c: char| !c.is_alphanumeric() && !"_-./: ".contains(c)).next()?;
         Some(name).filter(|name| !name.is_empty())
     })

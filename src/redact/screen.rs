@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Detector;
 use super::detect::Row;
 use super::fields::FieldNames;
+use super::pair::VALUE_KEYS;
 use crate::model::pattern_search::{Hits, PatternSearch, PatternSet, Reader};
 use crate::untrusted::Flags;
 
@@ -15,7 +16,6 @@ const ENCODINGS: &str = concat!(
     r"\\[u/\\bf]|base64|mimeType|blob",
     r#"|"(?:data|content)\\?"(?:\s|\\[nrt])*:(?:\s|\\[nrt])*\\?"(?:[\w+/-]|\\[nr]){7}"#,
 );
-const VALUE_KEYS: &str = "(?:lue|LUE|default)[^A-Za-z]";
 
 /// A listed name, or an encoding. The patterns of the flags come before it.
 pub(super) const NAME: PatternSet = 1 << Flags::PATTERNS;

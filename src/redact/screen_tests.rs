@@ -16,6 +16,8 @@ const CASES: &[&str] = &[
     "Api- Key\t: hunter2",
     "\"api\\tkey\":~\"hunter2\"",
     "DB_PASS2=hunter2",
+    "AUTHOR\u{130}ZAT\u{130}ON: hunter2",
+    "API_\u{212a}EY=hunter2",
     "CI_TOKEN_PROD=hunter2",
     "token\t= x7Kq9mZp2Lw8Rt4v",
     "**token**: x7Kq9mZp2Lw8Rt4v",
