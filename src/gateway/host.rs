@@ -215,7 +215,7 @@ impl Gateway {
                     outcome.flags.extend(has_failed.then(|| "vouches_for_failed".into()));
                     vouched::save(tx, new)?;
                 }
-                audit_log::append_update(tx, id, outcome)
+                audit_log::append_outcome(tx, id, outcome)
             })
         };
         self.store.write(Durability::Committed, record).await.map_err(store_failure)?;

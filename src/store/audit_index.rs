@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::time::Instant;
 
+use super::audit_index_batches::NextBatch;
 use super::audit_postings::{self, Postings, Range};
 use super::sql::{self, Row, damaged, params, storable};
 use super::{Durability, Store, StoreResult, Tx, archive, audit_log};
@@ -255,8 +256,8 @@ impl Store {
         }
         let gathered = self.index_batches.lock().take(covered);
         let next = move |tx: &mut Tx| match gathered {
-            Ok(batch) => complete(tx, batch).map(Some),
-            Err(count) => read_batch(tx, count),
+            NextBatch::Gathered(batch) => complete(tx, *batch).map(Some),
+            NextBatch::Unread(count) => read_batch(tx, count),
         };
         let Some(batch) = self.scan(next).await? else { return Ok(false) };
         self.write(Durability::Committed, move |tx| save(tx, batch)).await.map(|()| true)

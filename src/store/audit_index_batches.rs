@@ -9,7 +9,7 @@ use super::audit_index::{Batch, Column, MIN_BATCH, indexed};
 use super::audit_log::PAGE;
 use crate::audit::{Head, Record, Status};
 
-/// A process that never indexes stops gathering at this many.
+/// Bounds the memory of a process whose index is behind, or that never indexes.
 const MAX_BATCHES: usize = 64;
 
 /// What an entry holds, as far as its writer knows without parsing it.
@@ -24,6 +24,13 @@ pub enum Content<'a> {
 #[derive(Default)]
 pub struct GatheredBatches(Vec<OpenBatch>);
 
+/// Where the index's next batch comes from.
+pub enum NextBatch {
+    Gathered(Box<Batch>),
+    /// At most this many entries, read from the record.
+    Unread(i64),
+}
+
 /// A batch of the entries up to the head of the chain.
 pub struct OpenBatch {
     batch: Batch,
@@ -36,7 +43,7 @@ impl GatheredBatches {
     pub fn resume(&mut self, head: &Head) -> Option<OpenBatch> {
         let unfinished = self.0.pop_if(|it| it.entries() < PAGE && it.batch.last == *head);
         unfinished.or_else(|| {
-            // Another process has appended. So short a batch would not be worth its commit.
+            // A batch is cut short if another process appends. A very short one is not worth a commit.
             self.0.pop_if(|it| it.entries() < MIN_BATCH);
             let batch = Batch { after: head.seq, last: head.clone(), ..Batch::default() };
             (self.0.len() < MAX_BATCHES).then(|| OpenBatch { batch, running: HashMap::new() })
@@ -47,12 +54,12 @@ impl GatheredBatches {
         self.0.push(batch);
     }
 
-    /// The batch that follows the entry `covered`, or else how many entries to read from the record.
-    pub fn take(&mut self, covered: i64) -> Result<Batch, i64> {
+    /// Takes what follows the entry `covered`.
+    pub fn take(&mut self, covered: i64) -> NextBatch {
         self.0.retain(|it| it.batch.after >= covered && it.entries() > 0);
         match self.0.first().map(|next| next.batch.after - covered) {
-            Some(0) => Ok(self.0.remove(0).batch),
-            gap => Err(gap.map_or(PAGE, |gap| gap.min(PAGE))),
+            Some(0) => NextBatch::Gathered(Box::new(self.0.remove(0).batch)),
+            gap => NextBatch::Unread(gap.map_or(PAGE, |gap| gap.min(PAGE))),
         }
     }
 }
@@ -99,4 +106,26 @@ fn values_of(record: &Record) -> impl Iterator<Item = (Column, &str)> {
         (Column::Decision, Some(record.decision.name())),
     ];
     values.into_iter().filter_map(|(column, value)| Some((column, value?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gathering_stops_while_the_index_is_far_behind_and_then_goes_on() {
+        let (mut batches, mut head) = (GatheredBatches::default(), Head::default());
+        for _ in 0..MAX_BATCHES {
+            let mut batch = batches.resume(&head).unwrap();
+            for _ in 0..PAGE {
+                head.seq += 1;
+                batch.add(&head, "aud".into(), Content::Unknown);
+            }
+            batches.committed(batch);
+        }
+        assert!(batches.resume(&head).is_none());
+        assert!(matches!(batches.take(0), NextBatch::Gathered(it) if it.last.seq == PAGE));
+        assert!(batches.resume(&head).is_some());
+        assert!(matches!(batches.take(2 * PAGE - 7), NextBatch::Unread(7)));
+    }
 }
