@@ -306,8 +306,9 @@ impl Gateway {
                 Failure::new(ErrorType::Permanent, format!("It could not be redacted: {error}."))
             })?);
             if let Some(new) = masking.take_new_handles() {
-                let save = move |tx: &mut Tx| handles::save(tx, &new);
-                self.store.write(Durability::Committed, save).await.map_err(store_failure)?;
+                let save = move |tx: &mut Tx| handles::save(tx, &new).map(|()| new);
+                let saved = self.store.write(Durability::Committed, save).await;
+                handles::trim(&self.store, &saved.map_err(store_failure)?).await;
             }
         }
         Ok(count)

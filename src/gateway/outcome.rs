@@ -208,7 +208,12 @@ fn build_outcome(
 /// Gives whether the outcome was committed now. If not, it is tried again in the background.
 async fn commit(recorder: Recorder<'_>, end: Arc<Ended>) -> bool {
     let Recorder { store, metrics, shutdown, .. } = recorder;
-    let Err(error) = end.commit(store).await else { return true };
+    let Err(error) = end.commit(store).await else {
+        if let Some(new) = &end.handles {
+            handles::trim(store, new).await;
+        }
+        return true;
+    };
     tracing::error!("an outcome could not be recorded: {error}");
     metrics.store_errors.inc();
     let store = store.clone();

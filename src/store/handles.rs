@@ -1,7 +1,8 @@
 //! The values behind each owner's handles. When an owner has too many, the oldest go.
 
-use super::sql::{Param, damaged, json, params};
-use super::{Locks, StoreResult, Tx, restored_values};
+use super::sql::{Param, Row, damaged, json, params};
+use super::sweep::SLICE;
+use super::{Locks, Store, StoreResult, Tx, restored_values};
 use crate::model::{StoreKey, Timestamp};
 use crate::redact::{Handle, Hidden, Issued};
 
@@ -76,12 +77,18 @@ pub fn save(tx: &mut Tx, new: &NewHandles) -> StoreResult<()> {
             params![owner, &handle.id, &handle.kind, upstream, *ends, *bytes, sealed],
         )?;
     }
-    new.returned.iter().try_for_each(|id| restored_values::extend(tx, owner, id, *ends))?;
+    new.returned.iter().try_for_each(|id| restored_values::extend(tx, owner, id, *ends))
+}
+
+/// Holds the owner to the limits, once `new` is saved. After a failure, a later result does that.
+pub async fn trim(store: &Store, new: &NewHandles) {
     // Counting reads every row of the owner, so a small result seldom pays for it.
-    if fastrand::f64() < new.share() {
-        drop_oldest(tx, owner, (MAX_ROWS, MAX_BYTES), *ends)?;
+    if fastrand::f64() < new.share()
+        && let Err(error) =
+            Box::pin(drop_oldest(store, &new.owner, (MAX_ROWS, MAX_BYTES), new.ends)).await
+    {
+        tracing::error!("an owner's oldest handles could not be dropped: {error}");
     }
-    Ok(())
 }
 
 /// The owner's handles that have one of these ids and have not ended.
@@ -113,19 +120,87 @@ fn purpose(owner: &str, id: &str) -> String {
     format!("handle {owner} {id}")
 }
 
-/// Keeps the newest rows that fit in both limits, and always those that end at `spared`.
-fn drop_oldest(
+/// Keeps the newest rows that fit in both limits, and always those that end at `spared`. They are
+/// counted without the store's lock, so that no other call waits.
+async fn drop_oldest(
+    store: &Store,
+    owner: &str,
+    limits: (i64, i64),
+    spared: Timestamp,
+) -> StoreResult<()> {
+    let counted = owner.to_owned();
+    let mut oldest = store.scan(move |tx| excess(tx, &counted, limits, spared)).await?;
+    while !oldest.is_empty() {
+        let slice = oldest.split_off(oldest.len().saturating_sub(SLICE));
+        let delete = move |tx: &mut Tx| slice.iter().try_for_each(|row| delete(tx, row));
+        store.write_rows(Locks::rows([owner]), delete).await?;
+    }
+    Ok(())
+}
+
+/// Deletes a row that [`excess`] gave. If its handle was shown again since, it has a new end and stays.
+fn delete(tx: &mut Tx, row: &Row) -> StoreResult<()> {
+    tx.send(
+        "DELETE FROM handles WHERE owner = $1 AND id = $2 AND kind = $3 AND upstream = $4 AND ends = $5",
+        params![row.text(0)?, row.text(1)?, row.text(2)?, row.text(3)?, row.integer(4)?],
+    )
+}
+
+/// The key and the end of each row that is past a limit.
+fn excess(
     tx: &mut Tx,
     owner: &str,
     (rows, bytes): (i64, i64),
     spared: Timestamp,
-) -> StoreResult<()> {
-    tx.send(
-        "DELETE FROM handles WHERE owner = $1 AND ends <> $2 AND ends <= (\
-           SELECT max(ends) FROM (\
-             SELECT ends, count(*) OVER newer AS number, sum(bytes) OVER newer AS total \
-             FROM handles WHERE owner = $1 WINDOW newer AS (ORDER BY ends DESC)\
-           ) AS counted WHERE number > $3 OR total > $4)",
+) -> StoreResult<Vec<Row>> {
+    // Most owners are within the limits, and a count shows that without a sort.
+    let count =
+        "SELECT count(*) FROM handles WHERE owner = $1 HAVING count(*) > $2 OR sum(bytes) > $3";
+    if tx.row(count, params![owner, rows, bytes])?.is_none() {
+        return Ok(Vec::new());
+    }
+    tx.rows(
+        "SELECT owner, id, kind, upstream, ends FROM (\
+           SELECT owner, id, kind, upstream, ends, \
+               count(*) OVER newer AS number, sum(bytes) OVER newer AS total \
+           FROM handles WHERE owner = $1 WINDOW newer AS (ORDER BY ends DESC)\
+         ) AS counted WHERE ends <> $2 AND (number > $3 OR total > $4)",
         params![owner, spared, rows, bytes],
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::StoreLocation;
+    use crate::store::Durability;
+
+    #[tokio::test]
+    async fn the_oldest_rows_go_until_both_limits_hold_except_those_just_saved() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&StoreLocation::Embedded(folder.path().join("store"))).unwrap();
+        let fill = store.write(Durability::Committed, |tx| {
+            let insert = "INSERT INTO handles VALUES ('o', $1, 'email', 'u', $2, 10, '')";
+            (1..=1200_i64).try_for_each(|end| tx.send(insert, params![&end.to_string(), end]))
+        });
+        fill.await.unwrap();
+        for (limits, spared, expected) in [
+            ((1200, 12_000), 1200, (1200, 1)),
+            ((100, 12_000), 1200, (100, 1101)),
+            ((100, 500), 1200, (50, 1151)),
+            ((10, 500), 1160, (11, 1160)),
+        ] {
+            drop_oldest(&store, "o", limits, Timestamp(spared)).await.unwrap();
+            let left = store.read(|tx| tx.row("SELECT count(*), min(ends) FROM handles", &[]));
+            let left = left.await.unwrap().unwrap();
+            assert_eq!((left.integer(0).unwrap(), left.integer(1).unwrap()), expected);
+        }
+        let shown_again = store.write(Durability::Committed, |tx| {
+            let oldest = excess(tx, "o", (10, 500), Timestamp(1200))?;
+            tx.send("UPDATE handles SET ends = 1300 WHERE ends = 1160", &[])?;
+            oldest.iter().try_for_each(|row| delete(tx, row))?;
+            Ok((oldest.len(), tx.rows("SELECT 1 FROM handles", &[])?.len()))
+        });
+        assert_eq!(shown_again.await.unwrap(), (1, 11));
+    }
 }
