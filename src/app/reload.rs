@@ -25,6 +25,11 @@ pub async fn run(
     report: watch::Sender<Process>,
 ) {
     let mut seen = (stamp, FileStamps::of_files(gateway.snapshot().settings.store_files.clone()));
+    // The store's password was read before its file was stamped, and may have changed in between.
+    if !gateway.snapshot().settings.store_files.is_empty() {
+        let (store, folders) = (gateway.store.clone(), folders.clone());
+        let _ = spawn_blocking(move || read_store_account(&store, &folders)).await;
+    }
     let mut due = None;
     let mut operators_published = true;
     loop {
@@ -93,12 +98,16 @@ async fn reload(gateway: &Gateway, folders: &Folders) -> Result<(Snapshot, Vec<S
     let (folders, running, store) = (folders.clone(), gateway.snapshot(), gateway.store.clone());
     let load = move || {
         // The password is read first and alone, so that a mistake in another file cannot hold it back.
-        if let Ok(location) = config::store_location(&folders) {
-            store.use_account_of(location);
-        }
+        read_store_account(&store, &folders);
         let (loaded, needs_restart) = config::reload(&folders, &running)?;
         Ok::<_, config::Invalid>((super::log_warnings(loaded), needs_restart))
     };
     let loaded = spawn_blocking(load).await.map_err(|error| error.to_string())?;
     loaded.map_err(|invalid| invalid.to_string())
+}
+
+fn read_store_account(store: &Store, folders: &Folders) {
+    if let Ok(location) = config::store_location(folders) {
+        store.use_account_of(location);
+    }
 }
