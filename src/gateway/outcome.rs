@@ -40,10 +40,7 @@ struct Ended {
 }
 
 impl Ended {
-    fn commit<'a>(
-        self: &Arc<Self>,
-        store: &'a Store,
-    ) -> impl Future<Output = StoreResult<()>> + use<'a> {
+    async fn commit(self: &Arc<Self>, store: &Store) -> StoreResult<()> {
         let Self { receipt, ending, handles, vouches, .. } = &**self;
         let durability = if receipt.has_key() { Durability::Synced } else { Durability::Committed };
         let mut hints = receipt.hints(ending);
@@ -52,12 +49,17 @@ impl Ended {
             more.chain(vouches.iter().map(NewVouches::locks)).fold(hints.locks, Locks::and);
         hints.is_brief &= handles.as_ref().is_none_or(NewHandles::is_brief) && vouches.is_none();
         let ended = self.clone();
-        store.write_call(durability, hints, move |tx| {
+        let write = store.write_call(durability, hints, move |tx| {
             let Self { receipt, ending, outcome, handles, vouches } = &*ended;
             vouches.iter().try_for_each(|new| vouched::save(tx, new))?;
             handles.iter().try_for_each(|new| handles::save(tx, new))?;
             receipt.record_outcome(tx, ending, outcome)
-        })
+        });
+        write.await?;
+        if let Some(new) = handles {
+            handles::trim(store, new).await;
+        }
+        Ok(())
     }
 }
 
@@ -208,12 +210,7 @@ fn build_outcome(
 /// Gives whether the outcome was committed now. If not, it is tried again in the background.
 async fn commit(recorder: Recorder<'_>, end: Arc<Ended>) -> bool {
     let Recorder { store, metrics, shutdown, .. } = recorder;
-    let Err(error) = end.commit(store).await else {
-        if let Some(new) = &end.handles {
-            handles::trim(store, new).await;
-        }
-        return true;
-    };
+    let Err(error) = end.commit(store).await else { return true };
     tracing::error!("an outcome could not be recorded: {error}");
     metrics.store_errors.inc();
     let store = store.clone();
