@@ -57,8 +57,7 @@ impl Request {
         mut params: Object,
         headers: &HeaderMap,
     ) -> Result<Box<Self>, RpcError> {
-        let has_meta = member(&params, "_meta").is_some();
-        let meta = has_meta.then(|| params.remove("_meta")).flatten().unwrap_or_default();
+        let meta = params.remove("_meta").unwrap_or_default();
         let revision = revision(&peer, &method, &meta, headers)?;
         let (elicits, log_level) = if revision.is_modern() {
             let capabilities = &meta[meta::CLIENT_CAPABILITIES];
@@ -147,6 +146,7 @@ fn revision(
 
 /// Reads the harness values. `_meta` wins over a header, since it is set for each request.
 fn harness(meta: &Value, headers: &HeaderMap) -> Result<Harness, RpcError> {
+    // Most requests have no harness values, and one look at the header names shows that.
     if meta.is_null() && !headers.keys().any(|name| name.as_str().starts_with("toolbound-")) {
         return Ok(Harness::default());
     }

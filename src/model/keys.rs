@@ -7,6 +7,7 @@ use aws_lc_rs::{digest, hmac};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+/// The longest part of a keyed hash that is copied to join its neighbours in one update.
 const MAX_COPIED_BYTES: usize = 256;
 
 pub fn sha256_hex(bytes: &[u8]) -> String {

@@ -42,7 +42,7 @@ pub fn parse(bytes: &[u8], limits: Limits) -> serde_json::Result<Value> {
     text.end().map(|()| value)
 }
 
-/// An object's members with the names that were asked for, or else the value that is no object.
+/// The value of each name that was asked for, in that order. If the JSON is not an object, `Err` holds it.
 pub type Members<const N: usize> = Result<[Option<Value>; N], Value>;
 
 /// As [`parse`], but it builds no map for the outermost object.
@@ -122,12 +122,12 @@ impl Reader {
         Ok(())
     }
 
-    /// Charges for one more member of an object that has `count`.
+    /// Charges for one more member of an object that already has `count` members.
     fn charge_member<E: Error>(&self, count: usize, key: &str) -> Result<(), E> {
         self.charge(text_bytes(key.len()) + object_bytes(count + 1) - object_bytes(count))
     }
 
-    fn repeated_key<E: Error>(&self) -> Result<(), E> {
+    fn check_repeats_are_allowed<E: Error>(&self) -> Result<(), E> {
         if self.limits.unique_keys { Err(E::custom("a key is given twice")) } else { Ok(()) }
     }
 
@@ -197,7 +197,7 @@ impl<'de> Visitor<'de> for &Reader {
         while let Some(key) = access.next_key::<String>()? {
             self.charge_member(object.len(), &key)?;
             if object.insert(key, access.next_value_seed(self)?).is_some() {
-                self.repeated_key()?;
+                self.check_repeats_are_allowed()?;
             }
         }
         Ok(Value::Object(object))
@@ -229,7 +229,7 @@ impl<'de, const N: usize> Visitor<'de> for MembersReader<'_, N> {
                 Some(place) => members[place].replace(value).is_none(),
                 None => others.insert(key),
             };
-            if is_new { count += 1 } else { self.reader.repeated_key()? }
+            if is_new { count += 1 } else { self.reader.check_repeats_are_allowed()? }
         }
         Ok(members)
     }

@@ -58,7 +58,8 @@ const MAX_VALUE_BYTES: usize = 64;
 /// Patterns for what stands in and after a name, also where a quoted string has escaped it.
 const BETWEEN_LETTERS: &str = r"(?:[^0-9A-Za-z]|\\[nrt])*";
 const AFTER_NAME: &str = r"(?:[^A-Za-z]|\z)";
-/// The dotted capital I and the Kelvin sign, which are not ASCII though their lower case is.
+/// The dotted capital I and the Kelvin sign. [`lower`] turns them into `i` and `k`, so a key with one
+/// can match a name although the name's own pattern does not match it.
 const LIKE_ASCII: &str = r"(?u:[\u0130\u212A])";
 
 #[derive(Debug)]

@@ -10,7 +10,8 @@ use super::key::Key;
 
 /// How far from a value its name is looked for.
 pub(super) const MAX_PAIR_BYTES: usize = 200;
-/// Matches at least the end of each key that [`field_in_text`] and [`holds_value`] take.
+/// The screen's pattern for the key of a pair's value. It must match the end of every key that
+/// [`field_in_text`] or [`holds_value`] accepts, or the scan skips that key's line.
 pub(super) const VALUE_KEYS: &str = "(?:lue|LUE|default)[^A-Za-z]";
 const NAME_KEYS: [&str; 7] =
     ["name", "key", "field", "variable", "setting", "parameter", "property"];

@@ -27,7 +27,7 @@ pub(super) const MAX_UNQUOTED_BYTES: usize = 96 << 20;
 const MAX_NUMBER_BYTES: usize = 40;
 /// No built-in detector matches less, which spares the punctuation between JSON strings.
 const MIN_DETECTED_BYTES: usize = 6;
-/// How far a pair's value is from its listed name, at most. The rest is for the separator.
+/// The furthest that a pair's value can be from its listed name, with eight bytes for the separator.
 const MAX_BYTES_FROM_NAME: usize = pair::MAX_PAIR_BYTES + 8;
 
 /// The bytes that [`Pass::read`] has a case for.
@@ -112,7 +112,7 @@ impl<'a> Scanner<'a> {
             unread: 0,
             table_end: 0,
             seen_bracket: false,
-            line_unchecked: Some(0),
+            keyless_until: Some(0),
         };
         if layer > MAX_LAYERS {
             pass.edits.push(Edit::mask(0..text.len(), Kind::SECRETS));
@@ -148,8 +148,8 @@ struct Pass<'a> {
     /// Where the last table ends. Its rows are not headers.
     table_end: usize,
     seen_bracket: bool,
-    /// Up to here the line has no name and no key of a pair. `None` once it has one.
-    line_unchecked: Option<usize>,
+    /// The current line has no listed name and no key of a pair up to here. `None` once it may have one.
+    keyless_until: Option<usize>,
 }
 
 impl Pass<'_> {
@@ -208,7 +208,7 @@ impl Pass<'_> {
                 blob::data_url_payload(self.text, at).and_then(|payload| self.base64(payload))
             }
             Some(b'\n') => {
-                self.line_unchecked = Some(at);
+                self.keyless_until = Some(at);
                 self.table(at + 1);
                 None
             }
@@ -225,11 +225,13 @@ impl Pass<'_> {
         screen::found_in(self.hits, range) & patterns != 0
     }
 
-    /// Whether a key that matters may stand on this line before `at`. Each part of a line is checked once.
+    /// Whether a listed name or the key of a pair may be on this line before `at`. Each part of a line is
+    /// checked once.
     fn line_may_have_key(&mut self, at: usize) -> bool {
-        let has_none = |from: &usize| !self.may_hold(NAME | PAIR_VALUE, *from..at);
-        self.line_unchecked = self.line_unchecked.filter(has_none).map(|_| at);
-        self.line_unchecked.is_none()
+        let Some(from) = self.keyless_until else { return true };
+        let may_have_key = self.may_hold(NAME | PAIR_VALUE, from..at);
+        self.keyless_until = (!may_have_key).then_some(at);
+        may_have_key
     }
 
     fn add(&mut self, edit: Edit) {

@@ -39,7 +39,8 @@ pub struct OpenBatch {
 }
 
 impl GatheredBatches {
-    /// Gives the batch that a transaction goes on with. If it fails, the batch is lost with its entries.
+    /// Gives the batch to which a transaction adds its entries. If the transaction fails, the batch is
+    /// dropped, and the index reads its earlier entries from the record.
     pub fn resume(&mut self, head: &Head) -> Option<OpenBatch> {
         let unfinished = self.0.pop_if(|it| it.entries() < PAGE && it.batch.last == *head);
         unfinished.or_else(|| {
@@ -54,7 +55,7 @@ impl GatheredBatches {
         self.0.push(batch);
     }
 
-    /// Takes what follows the entry `covered`.
+    /// Gives the batch that starts just after the entry `covered`, or else how much of the record to read.
     pub fn take(&mut self, covered: i64) -> NextBatch {
         self.0.retain(|it| it.batch.after >= covered && it.entries() > 0);
         match self.0.first().map(|next| next.batch.after - covered) {

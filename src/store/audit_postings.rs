@@ -187,6 +187,7 @@ fn replace(tx: &mut Tx, block: i64, Block { changed, mut values }: Block) -> Sto
     Ok(())
 }
 
+/// Unlike `parse`, it takes only the exact spelling, as a search of the index does.
 fn column_named(field: &str) -> Option<Column> {
     Column::NAMES.iter().find(|(name, _)| *name == field).map(|(_, column)| *column)
 }

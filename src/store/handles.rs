@@ -80,7 +80,8 @@ pub fn save(tx: &mut Tx, new: &NewHandles) -> StoreResult<()> {
     new.returned.iter().try_for_each(|id| restored_values::extend(tx, owner, id, *ends))
 }
 
-/// Holds the owner to the limits, once `new` is saved. After a failure, a later result does that.
+/// Drops the owner's oldest handles if there are too many. Call it after `new` is committed. A failure is
+/// only logged, since a later result tries again.
 pub async fn trim(store: &Store, new: &NewHandles) {
     // Counting reads every row of the owner, so a small result seldom pays for it.
     if fastrand::f64() < new.share()
@@ -120,8 +121,8 @@ fn purpose(owner: &str, id: &str) -> String {
     format!("handle {owner} {id}")
 }
 
-/// Keeps the newest rows that fit in both limits, and always those that end at `spared`. They are
-/// counted without the store's lock, so that no other call waits.
+/// Keeps the newest rows that fit in both limits, and always those that end at `spared`. The owner's
+/// rows are counted without the store's lock, so that no other call waits.
 async fn drop_oldest(
     store: &Store,
     owner: &str,
@@ -132,8 +133,8 @@ async fn drop_oldest(
     let mut oldest = store.scan(move |tx| excess(tx, &counted, limits, spared)).await?;
     while !oldest.is_empty() {
         let slice = oldest.split_off(oldest.len().saturating_sub(SLICE));
-        let delete = move |tx: &mut Tx| slice.iter().try_for_each(|row| delete(tx, row));
-        store.write_rows(Locks::rows([owner]), delete).await?;
+        let delete_slice = move |tx: &mut Tx| slice.iter().try_for_each(|row| delete(tx, row));
+        store.write_rows(Locks::rows([owner]), delete_slice).await?;
     }
     Ok(())
 }

@@ -103,8 +103,7 @@ fn search(tx: &mut Tx, filter: &AuditFilter, from: Cursor) -> StoreResult<Vec<(i
 }
 
 #[tokio::test]
-async fn batches_gathered_while_appending_file_what_the_record_holds_beside_failures_and_other_writers()
- {
+async fn gathered_batches_match_the_record_despite_failed_commits_and_other_writers() {
     let folder = tempfile::tempdir().unwrap();
     let location = StoreLocation::Embedded(folder.path().join("store"));
     let [ours, other] = [(); 2].map(|()| Store::open(&location).unwrap());
