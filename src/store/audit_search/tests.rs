@@ -147,6 +147,26 @@ async fn the_entries_of_a_gathered_batch_are_not_read_again() {
 }
 
 #[tokio::test]
+async fn a_gathered_batch_is_dropped_if_its_last_entries_were_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let location = StoreLocation::Embedded(folder.path().join("store"));
+    let [ours, other] = [(); 2].map(|()| Store::open(&location).unwrap());
+    let append_many = |count, seed| {
+        move |tx: &mut Tx| {
+            let (mut random, mut calls) = (Rng::with_seed(seed), Vec::new());
+            (0..count).try_for_each(|_| append(tx, &mut random, &mut calls))
+        }
+    };
+    ours.write(Durability::Committed, append_many(300, 3)).await.unwrap();
+    let cut = |tx: &mut Tx| tx.send("DELETE FROM audit WHERE id > 1", &[]);
+    other.write(Durability::Committed, cut).await.unwrap();
+    other.write(Durability::Committed, append_many(250, 4)).await.unwrap();
+    ours.update_index(Duration::MAX).await.unwrap();
+    let filed = ours.scan(|tx| audit_postings::rows(tx, 1..=300)).await.unwrap();
+    assert!(filed.len() > 50 && filed.keys().all(|id| *id <= 251));
+}
+
+#[tokio::test]
 async fn a_search_in_either_direction_finds_what_reading_every_record_finds() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(&StoreLocation::Embedded(folder.path().join("store"))).unwrap();

@@ -66,6 +66,21 @@ fn an_owner_with_too_many_handles_loses_the_oldest_and_no_other_owner_does() {
 }
 
 #[test]
+fn the_oldest_handles_also_go_when_an_outcome_is_recorded_late() {
+    let (project, upstream) = reversible();
+    let client = project.connect(Transport::Http, "bot", Era::Modern);
+    both_handles(&client, &upstream);
+    project.sql("UPDATE handles SET bytes = 32 * 1024 * 1024, ends = ends - 1000");
+    let many: Vec<_> = (0..1000).map(|number| format!("n{number}@example.com")).collect();
+    upstream.once("echo", Behaviour::text(&many.join(" ")));
+
+    project.sql("ALTER TABLE handles RENAME TO gone");
+    client.call("echo", json!({})).refused("temporary_unavailable");
+    project.sql("ALTER TABLE gone RENAME TO handles");
+    eventually("only the new handles", || project.count("handles") == 1000);
+}
+
+#[test]
 fn an_owner_with_too_many_restored_values_can_restore_only_those() {
     let (project, upstream) = reversible();
     let client = project.connect(Transport::Http, "bot", Era::Modern);
