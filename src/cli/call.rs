@@ -51,7 +51,7 @@ pub async fn run(Args { request, run_id, step_id }: Args, context: &Context) -> 
     Ok(!result.is_error())
 }
 
-fn show(ResultJson { tree, structured }: &ResultJson, output: Output) -> std::io::Result<()> {
+fn show(ResultJson { tree, structured, .. }: &ResultJson, output: Output) -> std::io::Result<()> {
     if let Some(error) = tree["_meta"].get("toolbound/error") {
         return output.document(error);
     } else if let Some(json) = structured {

@@ -155,6 +155,7 @@ fn build_outcome(
     });
     let ending = match &mut result {
         Ok(result) => {
+            result.print_content();
             let (answer, failed) = (PrintedAnswer::new(key, result), result.is_error());
             outcome.output_hash = Some(answer.digest.output_hash.clone());
             outcome.status = if failed { Status::Failed } else { Status::Success };

@@ -83,9 +83,14 @@ impl Revision {
         }
         let Value::Object(members) = &mut result.tree else { return };
         if let Value::Array(blocks) = members.entry("content").or_insert_with(|| json!([])) {
-            blocks.iter_mut().for_each(|block| self.adapt_block(block));
+            for block in blocks.iter_mut() {
+                if let Some(note) = self.stand_in_for(block) {
+                    (*block, result.printed_content) = (note, None);
+                }
+            }
             if blocks.is_empty() {
                 blocks.extend(removed.map(text_block));
+                result.printed_content = None;
             }
         }
     }
@@ -93,21 +98,23 @@ impl Revision {
     pub fn adapt_prompt(self, result: &mut Value) {
         let messages = result.get_mut("messages").and_then(Value::as_array_mut);
         for block in messages.into_iter().flatten().filter_map(|each| each.get_mut("content")) {
-            self.adapt_block(block);
+            if let Some(note) = self.stand_in_for(block) {
+                *block = note;
+            }
         }
     }
 
     /// Clients refuse a whole result for one block of a type that they do not know.
-    fn adapt_block(self, block: &mut Value) {
+    fn stand_in_for(self, block: &Value) -> Option<Value> {
         let note = match block["type"].as_str() {
-            Some("text" | "image" | "resource") => return,
-            Some("audio") if self >= Self::WITH_AUDIO => return,
-            Some("resource_link") if self >= Self::WITH_RESOURCE_LINKS => return,
+            Some("text" | "image" | "resource") => return None,
+            Some("audio") if self >= Self::WITH_AUDIO => return None,
+            Some("resource_link") if self >= Self::WITH_RESOURCE_LINKS => return None,
             Some("audio") => format!("[Audio was left out: MCP {} cannot carry it.]", self.0),
             Some("resource_link") => format!("[A link to the resource {}]", block["uri"]),
             _ => "[Content of an unknown type was left out.]".to_owned(),
         };
-        *block = text_block(note);
+        Some(text_block(note))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A result on its way from a server to a client.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -14,6 +15,10 @@ use super::print::{push_object, push_printed, push_value};
 use super::tree::{self, Limits, MAX_LEVELS, weight};
 
 pub const STRUCTURED: &str = "structuredContent";
+const CONTENT: &str = "content";
+/// The weights of a `content` that is kept as text too. Less is as quickly printed again, and more is
+/// not worth its memory.
+const PRINTED_ONCE: Range<usize> = 2 << 10..256 << 10;
 
 /// The protocol's part of a result is a tree. Its `structuredContent` stays text until something
 /// needs the values in it.
@@ -22,13 +27,15 @@ pub struct ResultJson {
     /// While `structuredContent` is text, it is `{}` here if it is an object, and otherwise `[]`.
     pub tree: Value,
     pub structured: Option<CompactJson>,
+    /// The tree's `content` as JSON. Whatever changes `content` must clear this.
+    pub printed_content: Option<String>,
 }
 
 impl ResultJson {
     /// Parses a result whose tree would take at most `memory`. Fails as [`tree::parse`] does.
     pub fn parse(bytes: &[u8], memory: usize) -> serde_json::Result<Self> {
         parse_around(bytes, &[STRUCTURED], memory, tree::parse)
-            .map(|(tree, structured)| Self { tree, structured })
+            .map(|(tree, structured)| Self { structured, ..tree.into() })
     }
 
     pub fn is_error(&self) -> bool {
@@ -85,16 +92,25 @@ impl ResultJson {
         }
     }
 
+    /// Prints a finished result's `content` once, for both its hash and its client.
+    pub fn print_content(&mut self) {
+        let content = self.tree.get(CONTENT).filter(|it| PRINTED_ONCE.contains(&weight(it)));
+        self.printed_content = content.map(|content| {
+            let mut text = String::new();
+            push_value(&mut text, content);
+            text
+        });
+    }
+
     pub fn print(&self, out: &mut String) {
-        match (&self.tree, &self.structured) {
-            (Value::Object(members), Some(json)) => {
-                push_object(out, members, |out, key, value| match key {
-                    STRUCTURED => push_printed(out, json.as_str()),
-                    _ => push_value(out, value),
-                });
+        let Value::Object(members) = &self.tree else { return push_value(out, &self.tree) };
+        push_object(out, members, |out, key, value| {
+            match (key, &self.structured, &self.printed_content) {
+                (STRUCTURED, Some(json), _) => push_printed(out, json.as_str()),
+                (CONTENT, _, Some(json)) => push_printed(out, json),
+                _ => push_value(out, value),
             }
-            (tree, _) => push_value(out, tree),
-        }
+        });
     }
 
     pub fn to_json(&self) -> String {
@@ -148,7 +164,7 @@ fn split<T>(
 
 impl From<Value> for ResultJson {
     fn from(tree: Value) -> Self {
-        Self { tree, structured: None }
+        Self { tree, ..Self::default() }
     }
 }
 

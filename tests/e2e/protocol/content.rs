@@ -13,7 +13,8 @@ fn result_in(proxy: &Proxy, version: &str, method: &str) -> Value {
 fn a_block_that_a_revision_lacks_becomes_a_note() {
     let (project, upstream) = Project::standard();
     let content = json!([
-        {"type": "image", "data": "AAAA", "mimeType": "image/png", "novel": true},
+        // Large enough for the content to be printed before it is adapted.
+        {"type": "image", "data": "AAAA".repeat(1024), "mimeType": "image/png", "novel": true},
         {"type": "resource", "resource": {"uri": "docs://a", "text": "A"}},
         {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"},
         {"type": "resource_link", "uri": "docs://b", "name": "b"},
