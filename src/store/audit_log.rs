@@ -15,6 +15,9 @@ pub(super) const PAGE: i64 = 1000;
 /// How many entries share one note of their earliest and latest time.
 pub(super) const SPAN: i64 = 1000;
 
+/// The earliest and latest time of some entries.
+pub(super) type Span = (Timestamp, Timestamp);
+
 /// Where a transaction has put its entries, by which to learn later whether it was committed.
 #[derive(Clone)]
 pub enum Mark {
@@ -133,17 +136,28 @@ fn entry(tx: &Tx, kind: EntryKind, audit_id: &str, body: String) -> Entry {
     }
 }
 
+/// Counts the next entry's time in its span, and gives the span if that entry closes it.
+fn extend_span(tx: &mut Tx, at: Timestamp) -> StoreResult<Option<Span>> {
+    let place = tx.head.seq % SPAN;
+    let closes = place == SPAN - 1;
+    if place == 0 {
+        tx.open_span = Some((at, at));
+    } else if closes && tx.open_span.is_none() {
+        let query = "SELECT min(at), max(at) FROM audit WHERE id > $1";
+        let row = tx.row(query, params![tx.head.seq - place])?.ok_or_else(damaged)?;
+        let time = |column| row.integer(column).map_or(at, Timestamp);
+        tx.open_span = Some((time(0), time(1)));
+    }
+    tx.open_span = tx.open_span.map(|(earliest, latest)| (earliest.min(at), latest.max(at)));
+    Ok(tx.open_span.filter(|_| closes))
+}
+
 pub(super) fn append(tx: &mut Tx, mut entry: Entry, content: Content) -> StoreResult<()> {
     if let Some(batch) = &mut tx.own_batch {
         batch.entries.push(entry);
         return Ok(());
     }
-    if (tx.head.seq + 1) % SPAN == 0 {
-        let query = "SELECT min(at), max(at) FROM audit WHERE id > $1";
-        let row = tx.row(query, params![tx.head.seq + 1 - SPAN])?.ok_or_else(damaged)?;
-        let time = |column| row.integer(column).map_or(entry.at, Timestamp);
-        entry.span = Some((time(0).min(entry.at), time(1).max(entry.at)));
-    }
+    entry.span = extend_span(tx, entry.at)?;
     tx.head = entry.link(&tx.head, tx.key);
     let Entry { chain, seq, at, kind, audit_id, caller, tool, decision, body, mac, span } = &entry;
     let (caller, tool, decision) = (caller.as_deref(), tool.as_deref(), decision.as_deref());
@@ -159,4 +173,40 @@ pub(super) fn append(tx: &mut Tx, mut entry: Entry, content: Content) -> StoreRe
         batch.add(&tx.head, entry.audit_id, content);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::StoreLocation;
+    use crate::store::{Durability, Store};
+
+    #[tokio::test]
+    async fn a_span_has_its_entries_times_whoever_appends_them_and_whatever_is_rolled_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let location = StoreLocation::Embedded(folder.path().join("store"));
+        let stores = [(); 2].map(|()| Store::open(&location).unwrap());
+        let (mut random, mut times) = (fastrand::Rng::with_seed(1), Vec::new());
+        while times.len() < 6 * SPAN as usize {
+            // Spans take turns: one writer, two writers, and one writer that sometimes fails.
+            let turn = times.len() / SPAN as usize % 3;
+            let store = &stores[usize::from(turn == 1 && random.bool())];
+            let fails = turn == 2 && random.bool();
+            let batch = Vec::from_iter((0..random.u8(1..90)).map(|_| random.i64(1..1 << 40)));
+            times.extend(batch.iter().copied().filter(|_| !fails));
+            let written = store.write(Durability::Committed, move |tx| {
+                for time in batch {
+                    tx.now = Timestamp(time);
+                    append_update(tx, "aud", &0)?;
+                }
+                if fails { Err(damaged()) } else { Ok(()) }
+            });
+            assert_eq!(written.await.is_err(), fails);
+        }
+        let query = "SELECT earliest, latest FROM audit WHERE latest IS NOT NULL ORDER BY id";
+        let rows = stores[0].read(|tx| tx.rows(query, &[])).await.unwrap();
+        let stored = Vec::from_iter(rows.iter().map(|row| [0, 1].map(|it| row.integer(it).ok())));
+        let span = |all: &[i64]| [all.iter().min().copied(), all.iter().max().copied()];
+        assert_eq!(stored, Vec::from_iter(times.chunks_exact(SPAN as usize).map(span)));
+    }
 }

@@ -10,6 +10,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
 use super::audit_index_batches::GatheredBatches;
+use super::audit_log::Span;
 use super::clock::Clock;
 use super::clock_changes::{self, BootTime};
 use super::connection::Connection;
@@ -46,6 +47,8 @@ pub struct BatchRunner {
     pub chain: Option<OwnChain>,
     /// The revisions that the last commit confirmed, and when.
     pub confirmed: Option<(Revisions, Instant)>,
+    /// The root chain's head after the last commit, and the times of its span.
+    pub open_span: Option<(Head, Span)>,
 }
 
 /// A job's part of a transaction.
@@ -151,6 +154,8 @@ impl BatchRunner {
             } else if access != Access::Read && !tx.connection.is_postgres() {
                 tx.index_batch = self.index_batches.lock().resume(&tx.head);
             }
+            tx.open_span =
+                self.open_span.take().filter(|(head, _)| *head == tx.head).map(|(_, span)| span);
             if let Some(pending) = &self.pending_kills {
                 pending.apply(&mut tx, access)?;
             }
@@ -163,6 +168,7 @@ impl BatchRunner {
             batch.iter_mut().try_for_each(|job| job.work.run(&mut tx))?;
             let Some(own_batch) = tx.own_batch.take() else {
                 tx.connection.commit()?;
+                self.open_span = tx.open_span.map(|span| (tx.head, span));
                 tx.index_batch.into_iter().for_each(|it| self.index_batches.lock().committed(it));
                 return Ok(());
             };

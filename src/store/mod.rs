@@ -173,6 +173,7 @@ impl Store {
                 index_batches: Arc::clone(&index_batches),
                 chain: None,
                 confirmed: None,
+                open_span: None,
             };
             let mut writer = runner(None);
             // An empty write moves the deadlines, so that a command that only reads sees them rightly.

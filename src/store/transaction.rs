@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::de::DeserializeOwned;
 
 use super::audit_index_batches::OpenBatch;
+use super::audit_log::Span;
 use super::connection::Connection;
 use super::file_identity::FileIdentity;
 use super::own_chain::OwnBatch;
@@ -26,6 +27,8 @@ pub struct Tx<'a> {
     pub(super) own_batch: Option<OwnBatch>,
     /// Takes each entry that is appended, for the search index.
     pub(super) index_batch: Option<OpenBatch>,
+    /// The times of the span that `head` is in, if this writer has appended all of its entries.
+    pub(super) open_span: Option<Span>,
     pub(super) cache: TransactionCache,
     pub(super) store_file: Option<&'a FileIdentity>,
     pub(super) assumed_kills: Vec<Kill>,
@@ -90,7 +93,8 @@ impl<'a> Tx<'a> {
         initial: InitialState,
     ) -> Self {
         let InitialState { now, head, revisions } = initial;
-        let (own_batch, index_batch, cache, store_file, assumed_kills) = Default::default();
+        let (own_batch, index_batch, open_span, cache, store_file, assumed_kills) =
+            Default::default();
         Self {
             now,
             key,
@@ -99,6 +103,7 @@ impl<'a> Tx<'a> {
             revisions,
             own_batch,
             index_batch,
+            open_span,
             cache,
             store_file,
             assumed_kills,
