@@ -68,7 +68,8 @@ impl Entry {
     }
 
     fn mac_after(&self, head: &Head, key: &StoreKey) -> String {
-        let position = format!("{} {}", self.seq, self.at.0);
+        let (mut seq, mut at) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let position = [seq.format(self.seq), at.format(self.at.0)].join(" ");
         let span = self.span.map(|(earliest, latest)| [earliest.0, latest.0]);
         let columns = json_text(&(&self.caller, &self.tool, &self.decision, span));
         key.hash(

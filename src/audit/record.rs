@@ -184,7 +184,7 @@ impl Record {
 
 /// The key of one of an owner's runs. `part` is empty for the run that is all of their calls.
 pub fn run_key(key: &StoreKey, owner: &str, part: &str) -> String {
-    format!("run_{:.24}", key.hash("run", &[owner, part]))
+    ["run_", key.hash("run", &[owner, part]).get(..24).unwrap_or_default()].concat()
 }
 
 fn push_field(text: &mut Vec<u8>, name: &str, value: &impl Serialize) -> serde_json::Result<()> {

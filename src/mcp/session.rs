@@ -68,7 +68,7 @@ impl Session {
     /// Cancels the session's requests, stream and subscriptions.
     pub fn end(&self) {
         self.ended.cancel();
-        self.requests.take_all().for_each(|request| request.abort());
+        self.requests.take_all().iter().for_each(AbortHandle::abort);
     }
 
     pub fn has_ended(&self) -> bool {

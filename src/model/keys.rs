@@ -6,6 +6,7 @@ use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, Unbou
 use aws_lc_rs::{digest, hmac};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use smallvec::SmallVec;
 
 /// The longest part of a keyed hash that is copied to join its neighbours in one update.
 const MAX_COPIED_BYTES: usize = 256;
@@ -91,7 +92,7 @@ impl StoreKey {
     pub fn hash(&self, purpose: &str, parts: &[&str]) -> String {
         let mut context = hmac::Context::with_key(&self.hashing);
         // An update costs more than copying a short part does.
-        let mut short = Vec::with_capacity(2 * MAX_COPIED_BYTES);
+        let mut short = SmallVec::<[u8; 512]>::new();
         for part in std::iter::once(&purpose).chain(parts) {
             short.extend_from_slice(&(part.len() as u64).to_be_bytes());
             if part.len() <= MAX_COPIED_BYTES {

@@ -14,7 +14,7 @@ pub struct Timestamp(pub i64);
 impl Timestamp {
     /// Reads the clock. Pure modules are passed the time instead.
     pub fn now() -> Self {
-        Self(DateTime::<Utc>::from(SystemTime::now()).timestamp_millis())
+        Self(SystemTime::UNIX_EPOCH.elapsed().map_or(0, milliseconds))
     }
 
     /// How long after `earlier` this is; zero if it is before.

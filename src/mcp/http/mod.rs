@@ -17,7 +17,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 
@@ -70,7 +71,7 @@ impl Handler for Arc<Endpoint> {
                 ControlFlow::Break(response) => return response,
             };
             let mut response = if is_mcp {
-                endpoint.serve(&from, method, headers, body).await.into_response()
+                endpoint.serve(&from, head, body).await.into_response()
             } else if is_metadata {
                 access::metadata(&endpoint, headers).into_response()
             } else {
@@ -103,10 +104,10 @@ impl Endpoint {
     async fn serve(
         &self,
         from: &ConnectionInfo,
-        method: &Method,
-        headers: &HeaderMap,
+        head: Parts,
         body: Body,
     ) -> Result<Response, Refusal> {
+        let (method, headers) = (&head.method, &head.headers);
         let mut peer = access::authenticate(self, from.address.ip(), headers).await?;
         if from.slot.get().is_none()
             && let Ok(slot) = self.connections.take(&peer.caller)
@@ -124,7 +125,7 @@ impl Endpoint {
             if !matches!(&message, Message::Request { method, .. } if method == "initialize") {
                 peer.session = find(&peer).transpose()?;
             }
-            return self.post(peer, message, headers, backlog).await;
+            return self.post(peer, message, head, backlog).await;
         }
         match (method, find(&peer).transpose()?) {
             (&Method::GET, Some(session)) => {
@@ -145,9 +146,10 @@ impl Endpoint {
         &self,
         peer: Peer,
         message: Message,
-        headers: &HeaderMap,
+        head: Parts,
         backlog: Backlog,
     ) -> Result<Response, Refusal> {
+        let headers = &head.headers;
         let Message::Request { id, method, params } = message else {
             Box::pin(self.dispatcher.accept(&peer, message)).await;
             return Ok(StatusCode::ACCEPTED.into_response());
@@ -168,6 +170,8 @@ impl Endpoint {
         }
         let streaming =
             Streaming::choose(headers, &mut request).map_err(|it| it.with_id(id.clone()))?;
+        // The head is a slice of the connection's buffer, which hyper can reuse only once it is dropped.
+        drop(head);
         let (revision, exchange) = (request.revision, self.dispatcher.request(request));
         let mut response = reply::respond(exchange, id, revision, streaming, backlog).await;
         response.headers_mut().extend(session_id.map(|id| (SESSION_ID, id)));

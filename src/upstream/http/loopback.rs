@@ -10,6 +10,7 @@ use std::time::Duration;
 use axum::http::{Request, Response, Uri};
 use bytes::Bytes;
 use futures_util::FutureExt;
+use futures_util::task::{ArcWake, AtomicWaker, waker_ref};
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 use hyper::client::conn::http1;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -47,6 +48,18 @@ struct Connection {
     sender: http1::SendRequest<Body>,
     /// `None` once it has closed. Its errors reach the request or the body.
     socket: Option<http1::Connection<TokioIo<Socket>, Body>>,
+    waiting: Arc<WaitingCall>,
+}
+
+/// The call that waits for a connection, if one does. hyper wakes its driver whenever a body is read,
+/// and a call that is not waiting would be polled again for nothing.
+#[derive(Default)]
+struct WaitingCall(AtomicWaker);
+
+impl ArcWake for WaitingCall {
+    fn wake_by_ref(waiting: &Arc<Self>) {
+        waiting.0.wake();
+    }
 }
 
 /// A response's body. Dropping it closes its connection, unless the response has ended.
@@ -97,6 +110,7 @@ impl LoopbackClient {
             });
             let mut failed = match answered.await {
                 Ok(response) => {
+                    connection.waiting.0.take();
                     let (connection, idle) = (Some(connection), self.idle.clone());
                     return Ok(response.map(|body| {
                         Body::wrap(ResponseBody { body, has_ended: false, connection, idle })
@@ -122,13 +136,16 @@ impl LoopbackClient {
         let stream = TokioIo::new(Socket(stream.into_inner()));
         let opened = http1::Builder::new().max_buf_size(MAX_BUFFER_BYTES).handshake(stream).await;
         let (sender, socket) = opened.map_err(|error| Fault::Unreachable(with_causes(error)))?;
-        Ok(Box::new(Connection { sender, socket: Some(socket) }))
+        Ok(Box::new(Connection { sender, socket: Some(socket), waiting: Arc::default() }))
     }
 }
 
 impl Connection {
     fn drive(&mut self, context: &mut Context) {
-        self.socket.take_if(|socket| socket.poll_unpin(context).is_ready());
+        self.waiting.0.register(context.waker());
+        let waker = waker_ref(&self.waiting);
+        self.socket
+            .take_if(|socket| socket.poll_unpin(&mut Context::from_waker(&waker)).is_ready());
     }
 }
 
