@@ -44,7 +44,8 @@ impl ResultJson {
 
     /// The bytes that it takes in memory.
     pub fn weight(&self) -> usize {
-        weight(&self.tree) + self.structured.as_ref().map_or(0, |json| json.as_str().len())
+        let structured = self.structured.as_ref().map_or(0, |json| json.as_str().len());
+        weight(&self.tree) + structured + self.printed_content.as_ref().map_or(0, String::len)
     }
 
     /// The bytes that it would take as one tree.
