@@ -84,10 +84,11 @@ pub fn save(tx: &mut Tx, new: &NewHandles) -> StoreResult<()> {
 /// only logged, since a later result tries again.
 pub async fn trim(store: &Store, new: &NewHandles) {
     // Counting reads every row of the owner, so a small result seldom pays for it.
-    if fastrand::f64() < new.share()
-        && let Err(error) =
-            Box::pin(drop_oldest(store, &new.owner, (MAX_ROWS, MAX_BYTES), new.ends)).await
-    {
+    if fastrand::f64() >= new.share() {
+        return;
+    }
+    let trim = drop_oldest(store, &new.owner, (MAX_ROWS, MAX_BYTES), new.ends);
+    if let Err(error) = Box::pin(store.handle_trims.run(&new.owner, trim)).await {
         tracing::error!("an owner's oldest handles could not be dropped: {error}");
     }
 }
@@ -122,7 +123,7 @@ fn purpose(owner: &str, id: &str) -> String {
 }
 
 /// Keeps the newest rows that fit in both limits, and always those that end at `spared`. The owner's
-/// rows are counted without the store's lock, so that no other call waits.
+/// rows are counted without the store's lock, so that other calls are admitted meanwhile.
 async fn drop_oldest(
     store: &Store,
     owner: &str,

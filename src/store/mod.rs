@@ -20,6 +20,7 @@ mod credentials;
 mod file_identity;
 mod format;
 pub mod grants;
+mod handle_trims;
 pub mod handles;
 pub mod host_calls;
 pub mod idempotency_keys;
@@ -89,6 +90,7 @@ use self::audit_index_batches::GatheredBatches;
 use self::batch::BatchRunner;
 use self::clock::Clock;
 use self::file_identity::FileIdentity;
+use self::handle_trims::Trims;
 use self::pending_kills::PendingKills;
 use self::sql::{Access, CommitError, Failed};
 use self::transaction::InitialState;
@@ -112,6 +114,7 @@ pub struct Store {
     changed: Arc<Notify>,
     has_appended: Arc<AtomicBool>,
     index_batches: Arc<Mutex<GatheredBatches>>,
+    handle_trims: Arc<Trims>,
     writer: Worker,
     /// Only on PostgreSQL.
     side_writers: Option<SideWriters>,
@@ -200,6 +203,7 @@ impl Store {
                 changed,
                 has_appended,
                 index_batches,
+                handle_trims: Arc::default(),
                 writer,
                 side_writers,
                 reader,
