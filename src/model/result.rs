@@ -42,10 +42,10 @@ impl ResultJson {
         self.tree["isError"] == true
     }
 
-    /// The bytes that it takes in memory.
+    /// The bytes that it takes in memory. `printed_content` is left out: it is bounded, and adds no work
+    /// for which the result would have to move to another thread.
     pub fn weight(&self) -> usize {
-        let structured = self.structured.as_ref().map_or(0, |json| json.as_str().len());
-        weight(&self.tree) + structured + self.printed_content.as_ref().map_or(0, String::len)
+        weight(&self.tree) + self.structured.as_ref().map_or(0, |json| json.as_str().len())
     }
 
     /// The bytes that it would take as one tree.
