@@ -6,9 +6,12 @@ from typing import cast
 
 LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 CHUNKED = re.compile(rb"\r\ntransfer-encoding: *chunked", re.IGNORECASE)
+# Every read goes here. asyncio's own way allocates this much for each read, which in some runs
+# makes the process map and unmap memory all the time, and halves its speed.
+READ_BUFFER = memoryview(bytearray(256 * 1024))
 
 
-class Link(asyncio.Protocol):
+class Link(asyncio.BufferedProtocol):
     """One connection. Calls `received` with each whole message."""
 
     transport: asyncio.Transport
@@ -22,8 +25,11 @@ class Link(asyncio.Protocol):
     def received(self, head: bytes, body: bytes) -> None:
         raise NotImplementedError
 
-    def data_received(self, data: bytes) -> None:
-        self.buffer += data
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return READ_BUFFER
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self.buffer += READ_BUFFER[:nbytes]
         while (split := self.buffer.find(b"\r\n\r\n")) >= 0:
             head = bytes(self.buffer[:split])
             found = self.body(head, split + 4)
