@@ -104,7 +104,8 @@ impl Revision {
         }
     }
 
-    /// Clients refuse a whole result for one block of a type that they do not know.
+    /// Gives a text block to replace one that this revision lacks. Clients refuse a whole result for
+    /// one block of a type that they do not know.
     fn stand_in_for(self, block: &Value) -> Option<Value> {
         let note = match block["type"].as_str() {
             Some("text" | "image" | "resource") => return None,

@@ -16,8 +16,8 @@ use super::tree::{self, Limits, MAX_LEVELS, weight};
 
 pub const STRUCTURED: &str = "structuredContent";
 const CONTENT: &str = "content";
-/// The weights of a `content` that is kept as text too. Less is as quickly printed again, and more is
-/// not worth its memory.
+/// A `content` whose weight is in this range is kept as printed JSON too. A smaller one is quick to print
+/// twice, and a copy of a larger one would take too much memory.
 const PRINTED_ONCE: Range<usize> = 2 << 10..256 << 10;
 
 /// The protocol's part of a result is a tree. Its `structuredContent` stays text until something

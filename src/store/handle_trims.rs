@@ -13,7 +13,8 @@ use super::StoreResult;
 pub struct Trims(Mutex<HashMap<String, Instant>>);
 
 impl Trims {
-    /// Runs `trim`, unless another of this owner's begins meanwhile, and so sees all that is committed now.
+    /// Runs `trim` in its turn. It is skipped if another trim of this owner began during the wait and
+    /// succeeded, since that one has counted this call's handles too.
     pub async fn run(
         &self,
         owner: &str,
@@ -21,6 +22,7 @@ impl Trims {
     ) -> StoreResult<()> {
         let asked = Instant::now();
         let mut latest = self.0.lock().await;
+        // A trim that began earlier is of no use to this call, nor to those behind it.
         latest.retain(|_, began| *began > asked);
         if !latest.contains_key(owner) {
             let began = Instant::now();

@@ -110,6 +110,7 @@ impl LoopbackClient {
             });
             let mut failed = match answered.await {
                 Ok(response) => {
+                    // The call no longer waits, so reading the body must not wake it.
                     connection.waiting.0.take();
                     let (connection, idle) = (Some(connection), self.idle.clone());
                     return Ok(response.map(|body| {
